@@ -7,8 +7,10 @@ aggregator on the days when they were sent. docs/measurements/questions.md has t
 import argparse
 import json
 import random
+import re
 import statistics
 import tempfile
+import tomllib
 from collections import defaultdict
 from contextlib import ExitStack
 from pathlib import Path
@@ -20,14 +22,25 @@ from deniable_shared.periods import date_of, last_day_taken, number_of
 from deniable_shared.resolved import resolve
 from support import javascript
 from support.processes import TOKEN
+from support.service import Service
 from support.users import COMMANDS, DAYS, FIRST, PAGES, as_pages, as_processes, make_users
-from tests.service.harness import Service
 
 # Large, so that little noise hides a bias.
 EPSILON = 4
+_GUIDE = (Path(__file__).parents[1] / "docs/guides/questions.md").read_text("utf-8")
+_ADVISED = tomllib.loads("".join(re.findall(r"```toml\n(.*?)```", _GUIDE, re.S)))["metrics"]
+
+
+def _limits_of(name):
+    """How the guide samples that metric, and what it lets it spend."""
+    keys = ("period", "one_in", "reports_per_day", "epsilon", "epsilon_per_year")
+    return "\n".join(f"{k} = {json.dumps(it)}" for k, it in _ADVISED[name].items() if k in keys)
+
+
 _FIRST_RUN = f'period = "run"\nlifetime_epsilon = {EPSILON}'
 _ROUTE = f'type = "category"\nvalues = {json.dumps(PAGES)}'
 _COMMAND = f'type = "category"\nvalues = {json.dumps(COMMANDS)}'
+_DELAY = 'type = "histogram"\nedges = [0, 200]\ncombine = "max"'
 _EACH_RUN = 'period = "run"\nreports_per_day = 20'
 METRICS = {
     "route": f"{_ROUTE}\none_in = 5\nreports_per_day = 40",
@@ -40,11 +53,17 @@ METRICS = {
     "converted": f'type = "event"\n{_EACH_RUN}\nsegments = ["control", "variant"]',
     "trial": f'type = "event"\n{_FIRST_RUN}\nsegments = ["control", "variant"]',
     "unchanged": f'type = "event"\n{_FIRST_RUN}\nsegments = ["a", "b"]',
-    "delay": f'type = "histogram"\nedges = [0, 200]\ncombine = "max"\n{_EACH_RUN}',
+    "delay": f"{_DELAY}\n{_EACH_RUN}",
     "minutes": 'type = "number"\nmin = 0\nmax = 100\nperiod = "month"\ncombine = "sum"',
     "export": f'type = "number"\nmin = 0\nmax = 100\n{_EACH_RUN}',
     "export_padded": 'type = "number"\nmin = 0\nmax = 100\nidle = 0\nreports_per_day = 4',
     "retention": 'type = "cohort"\nperiod = "week"\nperiods = 8',
+}
+WITHIN_A_BUDGET = {
+    "route_advised": f"{_ROUTE}\n{_limits_of('page')}",
+    "command_advised": f"{_COMMAND}\n{_limits_of('startup')}",
+    "delay_advised": f"{_DELAY}\n{_limits_of('startup')}",
+    "converted_advised": f'type = "event"\n{_limits_of("failed")}',
 }
 # What waits for a return is asked of days that leave time for one.
 THIRD_WEEK, FEBRUARY = range(FIRST + 14, FIRST + 21), range(FIRST, FIRST + 28)
@@ -71,7 +90,9 @@ def events_of(visit):
     events += [("converted", None), ("trial", None), ("unchanged", None)] * visit.converted
     if visit.export_size is not None:
         events += [("export", visit.export_size), ("export_padded", visit.export_size)]
-    return events + [("delay", visit.delay_ms)] * (visit.delay_ms is not None)
+    events += [("delay", visit.delay_ms)] * (visit.delay_ms is not None)
+    again = [(f"{name}_advised", value) for name, value in events]
+    return events + [it for it in again if it[0] in WITHIN_A_BUDGET]
 
 
 def deliver(service, sent):
@@ -155,6 +176,20 @@ def of_events(users, ask):
     yield "rate: interactions that arrive", _rate(delay["reports"] / len(delays))
     sizes = [it.export_size for it in visits if it.export_size is not None]
     yield "mean size of an export", _average(_mean(sizes), ask("export"))
+
+
+def within_a_budget(users, ask):
+    """The same truths, with the guide's own sampling, epsilons and yearly limits."""
+    visits = [visit for user in users for visit in user.visits]
+    pages, route = [page for visit in visits for page in visit.pages], ask("route_advised")
+    yield "as advised, share of page views on /", _share(pages.count("/") / len(pages), route, "/")
+    yield "as advised, page views", _total(len(pages), route)
+    usual = _mean(visit.command == "build" for visit in visits)
+    yield "as advised, runs with the usual command", _share(usual, ask("command_advised"), "build")
+    slow = _mean(it.delay_ms >= 200 for it in visits if it.delay_ms is not None)
+    yield "as advised, visits with a slow interaction", _share(slow, ask("delay_advised"), ">= 200")
+    converted = _mean(visit.converted for visit in visits)
+    yield "as advised, visits that convert", _share(converted, ask("converted_advised"), True)
 
 
 def of_devices(users, ask):
@@ -248,6 +283,7 @@ def one_run(count, seed, pure=None):
         for number, user in enumerate(users)
     ]
     tables = "".join(f"[metrics.{n}]\nepsilon = {EPSILON}\n{it}\n" for n, it in METRICS.items())
+    tables += "".join(f"[metrics.{n}]\n{it}\n" for n, it in WITHIN_A_BUDGET.items())
     with (
         tempfile.TemporaryDirectory() as folder,
         Service(Path(folder), tables, day=date_of(FIRST), rate_limit=0) as service,
@@ -258,7 +294,7 @@ def one_run(count, seed, pure=None):
         else:
             sent = (it for each in devices for it in as_processes(manifest, *each, rng))
         ask = deliver(service, sent)
-        parts = (of_events, of_devices, of_cohorts, of_experiments)
+        parts = (of_events, within_a_budget, of_devices, of_cohorts, of_experiments)
         return {name: figure for part in parts for name, figure in part(users, ask)}
 
 

@@ -16,8 +16,8 @@ from deniable_aggregator.service.routes.gateway import MAX_REQUEST_BYTES
 from deniable_shared import ohttp
 from support.manifests import write_manifest
 from support.relay import RELAY_ADDRESS, NginxRelay, new_keys
+from support.service import Service
 from tests.sdk.support import Collector
-from tests.service.harness import Service
 from tests.service.test_deploy import PEER, TlsCaller
 
 GUIDE = (Path(__file__).resolve().parents[1] / "docs/guides/relay.md").read_text("utf-8")

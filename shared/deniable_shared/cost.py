@@ -25,13 +25,13 @@ def reports_per_year(metric: Metric) -> int:
 
 
 def epsilon_per_day(metric: Metric) -> Fraction:
-    """The most that a day can cost, which a lifetime limit may put below the daily one."""
-    return _within_lifetime(metric, metric.epsilon_per_day)
+    """The most that a day can cost, which a longer limit may put below the daily one."""
+    return _within_limits(metric, metric.epsilon_per_day)
 
 
 def epsilon_per_year(metric: Metric) -> Fraction:
     """Fixed answers do not lower it, since the value may change every day."""
-    return _within_lifetime(metric, metric.mechanism.epsilon * reports_per_year(metric))
+    return _within_limits(metric, metric.mechanism.epsilon * reports_per_year(metric))
 
 
 def per_day_and_year(metrics: Sequence[Metric]) -> tuple[Fraction, Fraction]:
@@ -39,8 +39,8 @@ def per_day_and_year(metrics: Sequence[Metric]) -> tuple[Fraction, Fraction]:
     return sum(map(epsilon_per_day, metrics), nothing), sum(map(epsilon_per_year, metrics), nothing)
 
 
-def _within_lifetime(metric: Metric, epsilon: Fraction) -> Fraction:
-    return min(epsilon, metric.lifetime_epsilon or epsilon)
+def _within_limits(metric: Metric, epsilon: Fraction) -> Fraction:
+    return min(epsilon, metric.epsilon_per_year or epsilon, metric.lifetime_epsilon or epsilon)
 
 
 def protects_little(metric: Metric) -> bool:

@@ -28,7 +28,8 @@ from deniable_shared.timing import Timing, read_timing
 
 _KEYS = (
     *("type", "description", "epsilon", "permanent_epsilon", "mechanism", "parameters"),
-    *("lifetime_epsilon", "expires", "segments", "retired", "publish_epsilon", "publish_delta"),
+    *("epsilon_per_year", "lifetime_epsilon", "expires", "segments", "retired"),
+    *("publish_epsilon", "publish_delta"),
     *Timing._fields,
 )
 # Budgets that add up over many reports or releases need no tight bound.
@@ -44,6 +45,7 @@ class Metric(Frozen, eq=False):
     domain: Domain
     mechanism: Mechanism
     reports_per_day: int
+    epsilon_per_year: Fraction | None  # the declared limit, which `renewal.py` keeps
     lifetime_epsilon: Fraction | None
     expires: datetime.date | None  # the last UTC day on which devices record it
     sample: str  # which of a day's events are kept: "fair", "first" or "uniform"
@@ -151,6 +153,9 @@ def parse_metric(app: str, name: str, table: Mapping[str, Any]) -> Metric:
         domain=domain,
         mechanism=_mechanism(section, domain),
         **read_timing(section, domain)._asdict(),
+        epsilon_per_year=section.optional_number(
+            "epsilon_per_year", limits.MIN_EPSILON, _MAX_BUDGET
+        ),
         lifetime_epsilon=section.optional_number(
             "lifetime_epsilon", limits.MIN_EPSILON, _MAX_BUDGET
         ),
@@ -206,14 +211,25 @@ def _check_budgets(metric: Metric) -> None:
     mechanism = metric.mechanism
     if mechanism.fixed_answers and metric.reports_per_day != 1:
         raise ManifestError(f"{mechanism.name} has fixed answers, so reports_per_day must be 1")
+    # A padded day is all of its reports or none.
+    padded = metric.idle is not None and not metric.combine
+    least = mechanism.epsilon * (metric.reports_per_day if padded else 1)
+    if metric.epsilon_per_year is not None:
+        if metric.period not in (None, "run"):
+            raise ManifestError(
+                f"epsilon_per_year would skip the {metric.period}s of regular users; remove it, "
+                "and spend less with one_in or a longer period"
+            )
+        if metric.epsilon_per_year < 2 * least:
+            raise ManifestError(
+                "a device has only half of epsilon_per_year at once, so nothing could ever be "
+                f"sent; raise it to {rounded_up(2 * least, 12)}"
+            )
     if metric.lifetime_epsilon is not None:
         if mechanism.fixed_answers:
             raise ManifestError(
                 f"{mechanism.name} has fixed answers: use permanent_epsilon, not lifetime_epsilon"
             )
-        # A padded day is all of its reports or none.
-        padded = metric.idle is not None and not metric.combine
-        least = mechanism.epsilon * (metric.reports_per_day if padded else 1)
         if metric.lifetime_epsilon < least:
             raise ManifestError(
                 f"lifetime_epsilon is below {rounded_up(least, 12)}, so nothing could ever be sent"

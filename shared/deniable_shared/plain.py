@@ -1,6 +1,6 @@
 """A metric's privacy in plain words, for `check`, consent notices and the dashboard."""
 
-from deniable_shared import cost
+from deniable_shared import cost, renewal
 from deniable_shared.metric import Metric
 from deniable_shared.rounding import odds, rounded_up
 
@@ -71,6 +71,12 @@ def what_it_costs(metric: Metric) -> list[str]:
 def _over_time(metric: Metric) -> list[str]:
     mechanism, span = metric.mechanism, _span(metric)
     sentences = [f"A device sends {how_often(metric)}, which costs up to {price(metric)}."]
+    if metric.epsilon_per_year is not None:
+        most = renewal.most_reports(metric, 1)
+        sentences.append(
+            f"To keep to that, it has {most:,} report{'s' * (most != 1)} at once, and earns as "
+            "many again in the course of each year."
+        )
     if cost.protects_little(metric):
         sentences.append("That is too little noise to hide the value: treat it as exact.")
     if mechanism.permanent_epsilon is not None:

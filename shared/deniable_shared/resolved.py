@@ -10,7 +10,7 @@ import re
 from decimal import Decimal
 from typing import Any
 
-from deniable_shared import notice
+from deniable_shared import notice, renewal
 from deniable_shared.manifest import Manifest
 from deniable_shared.metric import Metric
 from deniable_shared.terms import collected, metric_terms
@@ -49,6 +49,7 @@ def _metric(manifest: Manifest, metric: Metric) -> dict[str, object]:
         "identity": metric.identity(),
         "exact_epsilon": str(metric.mechanism.epsilon),
         "lifetime_epsilon": metric.lifetime_epsilon and str(metric.lifetime_epsilon),
+        "renewal_seconds": metric.epsilon_per_year and renewal.interval(metric),
         "reports_per_day": metric.reports_per_day,
         "report_size": metric.report_size,
         "expires": metric.expires and metric.expires.isoformat(),

@@ -46,6 +46,7 @@ def metric_terms(manifest: Manifest, metric: Metric) -> Terms:
         "minus_epsilon": manifest.shuffler and -metric.mechanism.epsilon,
         "reports_per_day": metric.reports_per_day,
         "reports_per_year": reports_per_year(metric),
+        "epsilon_per_year": metric.epsilon_per_year,
         "lifetime_epsilon": metric.lifetime_epsilon,
         "permanent_epsilon": metric.mechanism.permanent_epsilon,
         "expires": metric.expires and int(f"{metric.expires:%Y%m%d}"),

@@ -16,7 +16,7 @@ from deniable_shared.periods import date_of
 from support.commands import invoke
 from support.processes import TOKEN
 from support.redis import wait_until
-from tests.service.harness import READ, TODAY, Service
+from support.service import READ, TODAY, Service
 
 HOSTILE = "`[x](https://a.example) @all <b>"
 METRICS = """

@@ -23,7 +23,7 @@ from support.commands import invoke
 from support.outside import program
 from support.processes import TOKEN
 from support.redis import free_port, wait_until
-from tests.service.harness import READ, TODAY, Service
+from support.service import READ, TODAY, Service
 
 ROOT = Path(__file__).parents[2]
 ODD = '=1+"1"\\'

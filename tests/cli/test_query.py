@@ -82,7 +82,7 @@ def test_synthesize_writes_rows_and_stops_quietly_when_the_pipe_closes(filled):
     )
     lines = [process.stdout.readline() for _ in range(100)]
     process.stdout.close()
-    assert process.stderr.read() == ""
+    assert all(line.startswith("Note: ") for line in process.stderr)
     process.wait()
     assert lines[0] == "browser,os\n"
     assert {"Firefox,Linux\n", "'=1+1,macOS\n"} <= set(lines)

@@ -11,7 +11,7 @@ from deniable_aggregator.library.remote import Aggregator, AggregatorError
 from deniable_aggregator.runtime import whole_files
 from deniable_aggregator.runtime.whole_files import whole_file
 from support.commands import invoke
-from tests.service.harness import UPLOAD, Service
+from support.service import UPLOAD, Service
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="it needs Linux")
 FLAGS = "".join(f'[metrics.{name}]\ntype = "boolean"\nepsilon = 1\n' for name in "ab")

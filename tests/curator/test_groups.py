@@ -21,8 +21,8 @@ from deniable_shared.errors import InputError, ReportError
 from support.commands import invoke
 from support.manifests import make_metric
 from support.processes import TOKEN
+from support.service import Service
 from tests.curator.support import as_drawn, counters_of, day, fill, loss, release
-from tests.service.harness import Service
 
 FIELDS = {"os": ["a", "b"], "theme": ["x", "y", "z"]}
 MECHANISMS = ("rr", "subset", "rappor")

@@ -22,9 +22,9 @@ from deniable_aggregator.storage.store import Series, Upload
 from deniable_shared.errors import InputError
 from support.manifests import make_metric
 from support.processes import TOKEN
+from support.service import PUBLISH, Service
 from tests.curator.support import AMPLE, counters_of, day, fill, loss, release, simulate
 from tests.curator.test_groups import every_report
-from tests.service.harness import PUBLISH, Service
 
 OLD = make_metric("category", values=["a", "b"], epsilon=8)
 NEW = make_metric("category", values=["a", "b", "c"], epsilon=7)

@@ -13,8 +13,8 @@ import deniable
 from support.commands import invoke
 from support.manifests import write_manifest
 from support.processes import Server, today
+from support.service import PUBLISH, Service
 from tests.curator.support import simulate
-from tests.service.harness import PUBLISH, Service
 
 PUBLISHER, READER = "a-token-that-only-publishes-0123", "a-token-that-only-reads-01234567"
 TOKENS = {"DENIABLE_PUBLISH_TOKEN": PUBLISHER, "DENIABLE_READ_TOKEN": READER}

@@ -11,7 +11,7 @@ from deniable_aggregator.lab.simulation import Simulation
 from deniable_aggregator.model.population import Population
 from support.commands import invoke
 from support.processes import TOKEN
-from tests.service.harness import PUBLISH, READ, TODAY, Service
+from support.service import PUBLISH, READ, TODAY, Service
 
 HOSTILE = "<script>alert(1)</script>"
 WORDS = [HOSTILE, *(f"word{number}" for number in range(29))]

@@ -10,8 +10,8 @@ from deniable_aggregator import Aggregator, Tally
 from deniable_shared.periods import date_of
 from support.manifests import write_manifest
 from support.processes import TOKEN
+from support.service import Service
 from tests.sdk.support import LONG, Clock, Collector, Device, table
-from tests.service.harness import Service
 from tests.test_guides import shown
 
 QUESTIONS = ("Active users", "Versions", "Feature use", "Retention")

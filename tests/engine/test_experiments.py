@@ -20,8 +20,8 @@ from deniable_aggregator.types import type_of
 from support.commands import invoke
 from support.manifests import make_metric, write_manifest
 from support.processes import TOKEN
+from support.service import TODAY, Service
 from support.trials import fold
-from tests.service.harness import TODAY, Service
 
 FALSE_ALARM = 0.001
 CELLS = [{"plan": plan, "synced": it} for plan in ("free", "paid") for it in ("no", "yes")]

@@ -14,7 +14,7 @@ from deniable_aggregator.model.population import Population
 from deniable_aggregator.statistics.caveats import TOO_FEW
 from support.manifests import make_metric
 from support.processes import TOKEN
-from tests.service.harness import TODAY, Service
+from support.service import TODAY, Service
 
 METRICS = """
 [metrics.word]
@@ -154,7 +154,8 @@ def test_a_comparison_counts_the_other_definitions_of_both_sides(tmp_path):
         ({"sample": "uniform"}, 5000, ["samples its events", "did not run again"]),
         ({}, 5, [TOO_FEW]),
         ({"epsilon": 0.1}, 500, [TOO_FEW]),
-        ({}, 5000, []),
+        ({}, 5000, ["leans toward its first events"]),
+        ({"period": "day"}, 5000, []),
     ],
 )
 def test_a_figure_says_what_it_rests_on(keys, devices, said):

@@ -13,7 +13,7 @@ from deniable_aggregator.model.population import Population
 from deniable_shared.errors import ManifestError
 from support.manifests import make_metric
 from support.processes import TOKEN
-from tests.service.harness import TODAY, Service
+from support.service import TODAY, Service
 
 SEGMENTS = 'segments = ["old", "new"]\nepsilon = 4'
 RELEASES = [

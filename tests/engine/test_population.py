@@ -39,6 +39,14 @@ def assert_covers(covered):
         ),
         ("event", {}, "device_days", "device-days of devices that ran again"),
         ("event", {"period": "run", "reports_per_day": 3}, "runs", "runs"),
+        ("event", {"period": "run"}, "runs", "runs, up to 1 a day from each device"),
+        ("boolean", {"one_in": 10}, "events", "events, up to 10 a day from each device"),
+        (
+            "boolean",
+            {"one_in": 20, "reports_per_day": 5, "epsilon_per_year": 60},
+            "events",
+            "events, up to about 300 a year from each device",
+        ),
         ("event", {"period": "run", "lifetime_epsilon": 2}, "runs", "devices' first runs"),
         (
             "boolean",
@@ -197,6 +205,7 @@ def test_a_padded_number_is_a_total_for_each_device_and_day(capsys):
         ({"period": "run", "reports_per_day": 5, "lifetime_epsilon": 2}, "one report to each side"),
         ({"period": "day", "one_in": 7}, "up to 2 times"),
         ({"one_in": 7}, "up to 14 times"),
+        ({"period": "run", "reports_per_day": 5, "epsilon_per_year": 20}, "up to 5 times"),
     ],
 )
 def test_a_comparison_assumes_no_more_repeats_than_a_device_can_send(keys, said):

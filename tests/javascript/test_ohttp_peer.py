@@ -13,9 +13,9 @@ from deniable_shared.relay import parse_key_config
 from support.javascript import SOURCE, node
 from support.manifests import write_manifest
 from support.relay import new_keys, relay_table
+from support.service import Service
 from tests.javascript.test_relay import relayed
 from tests.sdk.support import LONG, boolean
-from tests.service.harness import Service
 
 PEER = SOURCE / "test/ohttp-peer.mjs"
 

@@ -164,7 +164,7 @@ def test_the_public_names_are_these_for_good(app):
 def test_the_bundle_of_a_page_stays_small_and_plain(app):
     command = [TOOLS / "esbuild", "--bundle", "--minify", "--format=esm"]
     bundle = subprocess.check_output(command, input=b'export { Client } from "deniable"', cwd=app)
-    assert len(gzip.compress(bundle)) < 19_200
+    assert len(gzip.compress(bundle)) < 20_000
     assert not re.search(
         rb"\beval\b|\bFunction\(|Math\.random|node:|ohttp-req|layout-shift", bundle
     )

@@ -12,8 +12,8 @@ from deniable_shared import bhttp
 from deniable_shared.relay import AUTHORITY
 from support.outside import reference
 from support.relay import RELAY_ADDRESS, new_keys, relay_table
+from support.service import Service
 from tests.sdk.support import Collector, boolean, digit, table
-from tests.service.harness import Service
 from tests.test_relay_end_to_end import chain
 
 WITH_RELAY = """

@@ -11,6 +11,7 @@ from tests.sdk import rules
 from tests.sdk.test_rules import CASES, check_case
 from tests.sdk.test_schedules import (
     SCHEDULES,
+    check_that_no_year_costs_more,
     check_that_nothing_is_refilled,
     check_that_values_change_nothing,
     each_schedule,
@@ -57,7 +58,12 @@ def test_both_sdks_send_and_spend_the_same(play, table, jumps):
     assert [*map(outcome, play(case))] == [*map(outcome, rules.play(case))]
 
 
-@pytest.mark.parametrize("name", ["combined run", "event of a run"])
+@pytest.mark.parametrize("name", ["combined run", "event of a run", "a year's events"])
 def test_a_page_that_pays_early_keeps_the_same_promises(play, name):
     check_that_values_change_nothing(play, SCHEDULES[name], page=True)
     check_that_nothing_is_refilled(play, SCHEDULES[name], page=True)
+
+
+@pytest.mark.parametrize("page", [False, True])
+def test_no_365_days_cost_more_than_epsilon_per_year(play, page):
+    check_that_no_year_costs_more(play, page=page)

@@ -65,6 +65,21 @@ def test_an_upload_keeps_the_settings_that_it_was_made_for(device, shuffler):
     assert (len({seen.query["key"] for seen in shuffler.seen}), device.collector.seen) == (2, [])
 
 
+@pytest.mark.parametrize(("labels", "goes_on"), [(["beta"], True), (["other"], False)])
+def test_a_running_value_goes_on_where_its_segment_has_dummies(device, shuffler, labels, goes_on):
+    most = {"period": '"month"', "combine": '"max"'}
+    device.install(digit(**most, segments=["beta"]), shuffler.table)
+    device.run(("digit", 7), segment="beta")
+    then = device.manifest["shuffler"]
+    device.install(digit(**most, segments=labels), WORD, shuffler.table)
+    device.run(("digit", 8), ("digit", 2))
+    device.clock.move(days=31)
+    device.run()
+    [seen], settings = shuffler.seen, device.manifest["shuffler"] if goes_on else then
+    assert seen.query["manifest"] == settings["manifest"]
+    assert opened(shuffler, seen, settings["message_size"])[0][8] == (8 if goes_on else 7)
+
+
 def test_a_real_shuffler_takes_its_reports_to_the_aggregator(device, tmp_path):
     device.clock.move(seconds=time.time() - device.clock())
     with Parties(tmp_path, boolean(epsilon=4, reports_per_day=2)) as parties:

@@ -51,6 +51,19 @@ def test_with_ask_again_what_is_new_or_dearer_waits_for_a_new_yes(device, collec
     assert (sent(collector), client.status().epsilon_today) == (["flag", "new"], 4)
 
 
+def test_a_running_app_keeps_to_a_later_yes_to_less(device, collector):
+    device.install(boolean(), boolean("new"))
+    agree(device)
+    running = device.client(consent=None)
+    assert running.flush(LONG)
+    device.install(boolean())
+    agree(device)  # in an older copy of the app
+    for name, value in BOTH * 2:
+        running.record(name, value)
+        assert running.flush(LONG)
+    assert (sent(collector), running.status().outdated) == (["flag"], True)
+
+
 @pytest.mark.parametrize("names_labels", [True, False])
 def test_a_new_label_is_sent_only_after_a_new_yes(device, collector, names_labels):
     device.install(boolean(segments='["en"]', reports_per_day=3))

@@ -3,6 +3,7 @@
 import random
 from collections import Counter
 from datetime import date
+from fractions import Fraction
 
 import pytest
 
@@ -24,10 +25,13 @@ SCHEDULES = {
     "run": DIGIT | {"period": "run", "reports_per_day": 2},
     "one run in 2": DIGIT | {"period": "run", "one_in": 2, "combine": "last"},
     "combined run": DIGIT | {"period": "run", "combine": "max", "reports_per_day": 2},
+    "a year's runs": DIGIT | {"period": "run", "reports_per_day": 2, "epsilon_per_year": 9},
+    "a year's padded days": DIGIT | {"reports_per_day": 2, "idle": "0", "epsilon_per_year": 9},
     "late month": DIGIT | {"period": "month", "combine": "last"},
     "event": EVENT,
     "event of one day in 3": EVENT | {"one_in": 3},
     "event of a run": EVENT | {"period": "run", "reports_per_day": 2},
+    "a year's events": EVENT | {"period": "run", "reports_per_day": 2, "epsilon_per_year": 9},
     "cohort": COHORT | {"period": "week"},
 }
 SEEDS = range(4)
@@ -105,6 +109,29 @@ def test_whether_and_when_a_report_leaves_never_depends_on_its_value(table):
 @each_schedule
 def test_clock_changes_upgrades_and_crashes_refill_no_budget(table):
     check_that_nothing_is_refilled(play, table)
+
+
+def check_that_no_year_costs_more(play, **host):
+    """A device that is as busy as can be, with rests, upgrades and a clock that also goes back."""
+    rng, day, steps, days = random.Random(0), NEW_YEAR, [], {}
+    for _ in range(300):
+        day += rng.choice([0, 0, 0, 1, 5, 5, 10, 20, 20, -12, 400 * (rng.random() < 0.2)])
+        at, epsilon = timestamp(86_400 * day), rng.choice([1, 0.3])
+        table = EVENT | {"period": "run", "reports_per_day": 9, "epsilon_per_year": 9}
+        manifest = {"version": 1, "app": "notes", "metrics": {"a": table | {"epsilon": epsilon}}}
+        steps += [{"do": "start", "at": at, "manifest": manifest}, {"do": "end", "at": at}]
+        days[len(steps) - 1] = day
+    states, spent, before = play({"steps": steps} | host), Counter(), 0
+    for step, day in days.items():
+        total = Fraction(states[step]["lifetime"]["a"])
+        spent[day], before = spent[day] + total - before, total
+    years = [sum(spent[it] for it in range(first, first + 365)) for first in list(spent)]
+    assert 8 < max(years) <= 9
+    assert before > 3 * 9  # and it is renewed
+
+
+def test_no_365_days_cost_more_than_epsilon_per_year():
+    check_that_no_year_costs_more(play)
 
 
 def test_a_cohorts_schedule_does_not_show_the_devices_age():

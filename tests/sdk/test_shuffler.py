@@ -72,9 +72,23 @@ def test_an_upgrade_early_in_a_month_keeps_its_running_value(device, shuffler):
     device.install(shuffler.table, most)
     device.run(("digit", "7"))
     device.install(shuffler.table, most, boolean())
-    assert (device.run().dropped, shuffler.seen) == ({}, [])
+    assert (device.run(("digit", "8"), ("digit", "2")).dropped, shuffler.seen) == ({}, [])
     device.clock.move(days=31)
     assert device.run().sent == 1
+    [(url, _, body)], now = shuffler.seen, deniable.load_manifest(device.manifest).shuffler
+    assert (now.digest in url.query, opened(body, now.message_size)[0][8]) == (True, 8)
+
+
+def test_a_running_value_joins_no_batch_without_dummies_of_its_segment(device, shuffler):
+    device.install(shuffler.table, digit(period='"month"', combine='"max"', segments=["fr"]))
+    device.run(("digit", "7"), segment="fr")
+    then = deniable.load_manifest(device.manifest).shuffler
+    device.install(shuffler.table, digit(period='"month"', combine='"max"'))
+    assert device.run(("digit", "8")).dropped == {"period_limit": 1}
+    device.clock.move(days=31)
+    device.run()
+    [(url, _, body)] = shuffler.seen
+    assert (then.digest in url.query, opened(body, then.message_size)[0][8]) == (True, 7)
 
 
 @pytest.mark.parametrize("then", ["direct", "a relay"])

@@ -54,6 +54,19 @@ def test_damage_closes_the_day_and_keeps_the_secret_and_the_lifetime_total(
 
 
 @pytest.mark.slow
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_damage_renews_nothing_of_a_year(device, collector, clock, damage):
+    device.install(boolean(epsilon_per_year=2))
+    device.run(FLAG)
+    DAMAGE[damage](device.state / "state.db")
+    device.run()
+    clock.move(days=1)
+    assert device.run(FLAG).dropped == {"yearly_budget": 1}
+    clock.move(days=365)
+    assert (device.run(FLAG).dropped, len(collector.seen)) == ({"yearly_budget": 1}, 2)
+
+
+@pytest.mark.slow
 def test_no_damaged_byte_of_the_header_refills_the_day_or_silences_the_next(device, clock):
     device.run(FLAG)
     sound, path = device.files(), device.state / "state.db"

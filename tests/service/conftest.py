@@ -2,7 +2,7 @@ import pytest
 
 from deniable_aggregator.runtime import logs
 from deniable_aggregator.service.process import upkeep
-from tests.service.harness import Service
+from support.service import Service
 from tests.storage.conftest import empty, location, redis_cluster, redis_server  # noqa: F401
 
 

@@ -23,7 +23,7 @@ from support.manifests import write_manifest
 from support.processes import TOKEN, Server, today
 from support.redis import RedisServer, wait_until
 from support.relay import new_keys
-from tests.service.harness import METRICS, READ, TODAY, UPLOAD, Caller, Service
+from support.service import METRICS, READ, TODAY, UPLOAD, Caller, Service
 from tests.service.test_gateway import SEALED, config_of, upload
 
 PROXIED = {"trusted_proxies": (ip_network("127.0.0.1"),)}

@@ -13,8 +13,8 @@ from deniable_aggregator.storage import backups, grace, open_store
 from deniable_shared.shuffling import accounting
 from support.processes import TOKEN
 from support.relay import new_keys
+from support.service import TODAY, UPLOAD, Service
 from support.shuffler import sealed, shuffled, shuffler_table
-from tests.service.harness import TODAY, UPLOAD, Service
 from tests.service.test_months import move_to
 
 pytestmark = pytest.mark.slow

@@ -8,7 +8,7 @@ import deniable
 from deniable_aggregator.engine import plans, store_source
 from deniable_aggregator.engine.cache import Cache
 from support.processes import TOKEN
-from tests.service.harness import TODAY, Service
+from support.service import TODAY, Service
 
 METRIC = '[metrics.word]\ntype = "string"\nepsilon = 6\nparameters = { width = 1024 }'
 DAYS = [TODAY - datetime.timedelta(ago) for ago in range(20)]

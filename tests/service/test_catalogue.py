@@ -10,7 +10,7 @@ from deniable_aggregator.storage.history import Allowed, History
 from deniable_shared.errors import InputError
 from support.processes import TOKEN
 from support.redis import RedisServer, wait_until
-from tests.service.harness import PUBLISH, READ, TODAY, UPLOAD, Service
+from support.service import PUBLISH, READ, TODAY, UPLOAD, Service
 
 
 def flag(extra="", epsilon=1, name="flag"):

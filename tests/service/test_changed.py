@@ -10,7 +10,7 @@ from deniable_aggregator.engine.attention import stopped_after
 from deniable_aggregator.lab.simulation import Simulation
 from deniable_aggregator.model.population import Population
 from support.processes import TOKEN
-from tests.service.harness import TODAY, Service
+from support.service import TODAY, Service
 
 BOOLEAN = '[metrics.{}]\ntype = "boolean"\nepsilon = 2\n'
 FALSE_ALARM = 0.001

@@ -15,7 +15,7 @@ from deniable_aggregator.storage.store import Unreadable
 from support.processes import TOKEN
 from support.redis import wait_until
 from support.samples import series_of
-from tests.service.harness import TODAY, Service
+from support.service import TODAY, Service
 from tests.storage.damage import client_of, flip_a_bit, flip_in_digests, flip_in_record, zero_a_page
 
 FLAG = '[metrics.flag]\ntype = "boolean"\nepsilon = 1\npublish_epsilon = 1\nsegments = ["beta"]\n'

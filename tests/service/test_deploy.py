@@ -24,7 +24,7 @@ from deniable_aggregator.runtime import limits
 from support.outside import program
 from support.processes import run
 from support.redis import free_port, wait_until
-from tests.service.harness import UPLOAD, Caller, Service
+from support.service import UPLOAD, Caller, Service
 
 pytestmark = pytest.mark.slow
 
@@ -288,9 +288,15 @@ def test_a_backup_and_a_restore_by_root_leave_the_files_to_the_service(tmp_path)
 
 
 @pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="systemd is not installed")
-def test_systemd_accepts_the_unit_and_rates_it_confined(tmp_path):
-    programs = {"/opt/deniable/bin/deniable": sys.executable, "/bin/kill": sys.executable}
-    unit = moved("deniable.service", tmp_path, programs)
+@pytest.mark.parametrize("name", ["deniable.service", "shuffler/deniable-shuffler.service"])
+def test_systemd_accepts_the_unit_and_rates_it_confined(tmp_path, name):
+    used = (
+        it
+        for it in ("/opt/deniable/bin/deniable", "/bin/kill")
+        if it in (DEPLOY / name).read_text()
+    )
+    (tmp_path / "shuffler").mkdir()
+    unit = moved(name, tmp_path, dict.fromkeys(used, sys.executable))
     proxy = moved("deniable-proxy.service", tmp_path, {"/bin/kill": sys.executable})
     verify = ["systemd-analyze", "verify", unit, proxy]
     verified = subprocess.run(verify, capture_output=True, text=True)

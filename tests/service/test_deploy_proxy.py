@@ -13,7 +13,7 @@ from deniable_shared import bhttp, ohttp
 from support.outside import program
 from support.redis import free_port, wait_until
 from support.relay import RELAY_ADDRESS, NginxRelay, new_keys
-from tests.service.harness import Service
+from support.service import Service
 from tests.service.test_deploy import DEPLOY, MANUAL, TlsCaller, certify, moved, running
 from tests.service.test_gateway import SEALED, config_of, upload
 

@@ -4,7 +4,7 @@ from deniable_aggregator.engine import descriptions
 from deniable_aggregator.service.process.upkeep import Upkeep
 from support.processes import TOKEN
 from support.redis import wait_until
-from tests.service.harness import Service
+from support.service import Service
 
 
 def release(number, words="Which"):

@@ -12,7 +12,7 @@ from deniable_aggregator.service.routes import erasures
 from support.commands import invoke
 from support.processes import TOKEN
 from support.redis import wait_until
-from tests.service.harness import METRICS, PUBLISH, READ, TODAY, UPLOAD, Service
+from support.service import METRICS, PUBLISH, READ, TODAY, UPLOAD, Service
 from tests.service.test_expiry import KEY, ago
 
 

@@ -17,7 +17,7 @@ from support.outside import program
 from support.processes import TOKEN, Server, today
 from support.redis import wait_until
 from support.samples import expire_on
-from tests.service.harness import METRICS, TODAY, Service
+from support.service import METRICS, TODAY, Service
 
 KEY = {"Idempotency-Key": "a" * 32}
 

@@ -19,7 +19,7 @@ from support.manifests import write_manifest
 from support.processes import TOKEN, Server, today
 from support.redis import wait_until
 from support.relay import new_keys
-from tests.service.harness import METRICS, Caller, Service
+from support.service import METRICS, Caller, Service
 
 SEALED = {"Content-Type": "message/ohttp-req"}
 NEW, REPEAT = {"accepted": 1, "duplicate": False}, {"accepted": 0, "duplicate": True}

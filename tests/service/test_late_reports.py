@@ -11,7 +11,7 @@ from deniable_aggregator.storage import archive, backups, open_store
 from support.processes import TOKEN
 from support.redis import wait_until
 from support.samples import FLAG, define, upload
-from tests.service.harness import Service
+from support.service import Service
 
 METRICS = "".join(
     f'[metrics.{name}]\ntype = "boolean"\nepsilon = 2\npublish_epsilon = 9\n{period}\n'

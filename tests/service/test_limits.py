@@ -20,7 +20,7 @@ from deniable_aggregator.service.process import upkeep
 from deniable_aggregator.service.routes import estimates
 from support.processes import TOKEN
 from support.redis import wait_until
-from tests.service.harness import READ, UPLOAD, Service, read_answer
+from support.service import READ, UPLOAD, Service, read_answer
 
 BEARER = f"Authorization: Bearer {TOKEN}"
 ESTIMATE = "/v1/apps/notes/metrics/word/estimate"

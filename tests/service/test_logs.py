@@ -12,7 +12,7 @@ from deniable_aggregator.service.http.logs import ProtocolLog, log_loop_fault
 from support.manifests import write_manifest
 from support.processes import TOKEN, Server, today
 from support.redis import RedisServer
-from tests.service.harness import METRICS, Caller, read_answer
+from support.service import METRICS, Caller, read_answer
 
 PEER, FORWARDED, AGENT = "127.83.91.77", "203.0.113.99", "Telltale/1.0"
 MARKS = [f"X-Forwarded-For: {FORWARDED}", f"User-Agent: {AGENT}"]

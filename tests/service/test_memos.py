@@ -24,7 +24,7 @@ from deniable_aggregator.storage.redis import keys
 from deniable_aggregator.storage.sqlite.room import Room
 from deniable_aggregator.storage.store import Series, Upload
 from support.processes import TOKEN
-from tests.service.harness import TODAY, Service
+from support.service import TODAY, Service
 
 SMALL = "epsilon = 6\nparameters = { width = 512 }"
 WORD = f'[metrics.m]\ntype = "string"\ncandidates = "list.csv"\nsegments = ["beta"]\n{SMALL}'

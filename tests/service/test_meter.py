@@ -9,7 +9,7 @@ from deniable_aggregator.service.process import meter
 from deniable_aggregator.service.routes import health, uploads
 from support.processes import TOKEN
 from support.redis import wait_until
-from tests.service.harness import UPLOAD
+from support.service import UPLOAD
 
 
 def test_labelled_series_are_there_before_their_first_event(service):

@@ -11,7 +11,7 @@ from deniable_aggregator.service.process.expiry import Expiry
 from deniable_aggregator.storage import backups, grace, months, open_store
 from deniable_aggregator.storage.store import Damaged, Series, StoreUnavailable
 from support.processes import TOKEN
-from tests.service.harness import Service
+from support.service import Service
 
 pytestmark = pytest.mark.slow
 

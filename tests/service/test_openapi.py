@@ -18,7 +18,7 @@ from deniable_aggregator.service.dashboard import page
 from deniable_shared.ohttp import seal_request
 from support.processes import TOKEN
 from support.relay import new_keys
-from tests.service.harness import METRICS, Service
+from support.service import METRICS, Service
 
 EVERY_TYPE = """
 [metrics.flag]

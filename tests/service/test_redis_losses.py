@@ -15,8 +15,8 @@ from support.failovers import replica_of, server_failover
 from support.processes import TOKEN, Server
 from support.redis import RedisCluster, RedisServer, wait_until
 from support.samples import FLAG, SKETCH, singles, upload
+from support.service import TODAY, Service
 from support.trouble import LossyProxy, manifest_of
-from tests.service.harness import TODAY, Service
 from tests.storage.test_managed_redis import as_documented_user
 
 METRICS = '[metrics.flag]\ntype = "boolean"\nepsilon = 1\npublish_epsilon = 1\n'

@@ -21,7 +21,7 @@ from deniable_shared.errors import InputError
 from support.manifests import write_manifest
 from support.processes import COMMAND, TOKEN, Server, run, today
 from support.redis import RedisServer, free_port, wait_until
-from tests.service.harness import METRICS, READ, Caller, read_answer
+from support.service import METRICS, READ, Caller, read_answer
 
 pytestmark = pytest.mark.slow
 
@@ -191,3 +191,21 @@ def test_stopping_workers_under_load_loses_no_acknowledged_upload(tmp_path, mani
             series = opened.series("notes", "browser")
             counters, _ = read_counters(opened, estimator_for(browser.mechanism), series)
     assert counters.reports == sum(acknowledged)
+
+
+@pytest.mark.slow
+def test_a_cohort_that_outlasts_its_reports_is_named_at_the_start(tmp_path):
+    cohorts = {
+        "short": ("week", 12),
+        "long": ("week", 20),
+        "kept": ("month", 6),
+        "lost": ("month", 9),
+    }
+    tables = "".join(
+        f'[metrics.{name}]\ntype = "cohort"\nepsilon = 2\nperiod = "{period}"\nperiods = {count}\n'
+        for name, (period, count) in cohorts.items()
+    )
+    flags = "--store", tmp_path / "store", "--history-months", 6
+    with Server(write_manifest(tmp_path, tables), *flags) as server:
+        said = re.findall(r"notes/(\w+) follows .* give (.*)", server.log())
+    assert said == [("long", "--retention-days 147"), ("lost", "--history-months 9")]

@@ -20,8 +20,8 @@ from deniable_aggregator.types import type_of
 from support.manifests import make_metric
 from support.processes import TOKEN
 from support.redis import wait_until
+from support.service import METRICS, Service
 from tests.curator.support import fill
-from tests.service.harness import METRICS, Service
 
 WORDS = tuple(f"word{number}" for number in range(300))
 

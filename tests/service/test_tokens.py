@@ -8,7 +8,7 @@ from deniable_aggregator.credentials import tokens
 from deniable_aggregator.engine.settings import Settings
 from deniable_shared.errors import InputError
 from support.processes import TOKEN
-from tests.service.harness import PUBLISH, READ, UPLOAD
+from support.service import PUBLISH, READ, UPLOAD
 
 
 @pytest.mark.parametrize(

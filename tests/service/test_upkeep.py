@@ -14,7 +14,7 @@ from deniable_aggregator.storage.store import StoreUnavailable
 from support.processes import TOKEN
 from support.redis import RedisServer, wait_until
 from support.samples import expire_on
-from tests.service.harness import METRICS, TODAY, Service
+from support.service import METRICS, TODAY, Service
 
 
 @pytest.fixture

@@ -14,7 +14,7 @@ import deniable
 from deniable_aggregator.engine.committer import Committer
 from deniable_aggregator.engine.targets import Targets
 from deniable_aggregator.storage.store import Series, Upload
-from tests.service.harness import TODAY, UPLOAD, read_answer
+from support.service import TODAY, UPLOAD, read_answer
 
 DAY = datetime.timedelta(days=1)
 JSON = {"Content-Type": "application/json"}

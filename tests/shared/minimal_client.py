@@ -52,6 +52,7 @@ def is_supported(metric):
     return (
         identity["mechanism"]["name"] in ("rr", "subset")
         and "one_in" not in identity
+        and metric["renewal_seconds"] is None
         and (kind == "event" or (kind in ("boolean", "category") and plain))
     )
 

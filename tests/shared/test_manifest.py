@@ -51,6 +51,8 @@ RAPPOR = 'type = "string"\nmechanism = "rappor"\n'
         (STRING + "max_bytes = 8", "only with discover"),
         (STRING + "discover = true\nmax_bytes = 65", "from 1 to 64"),
         (RAPPOR + "epsilon = 1\nreports_per_day = 2", "reports_per_day must be 1"),
+        (BOOLEAN + "epsilon = 1\nepsilon_per_year = 1.9", "raise it to 2"),
+        (BOOLEAN + "epsilon = 1\nepsilon_per_year = 9\nperiod = 'week'", "skip the weeks"),
         (RAPPOR + "epsilon = 1\nlifetime_epsilon = 9", "use permanent_epsilon"),
         (RAPPOR + "epsilon = 2\npermanent_epsilon = 1", "cannot be less than epsilon"),
         (RAPPOR + "parameters = { f = 0, p = 0, q = 1 }", "a bit is certain"),

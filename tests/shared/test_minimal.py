@@ -13,8 +13,8 @@ from deniable._privacy.randomizers.noise import RandomSource
 from deniable_shared.manifest import parse_manifest
 from deniable_shared.periods import date_of
 from deniable_shared.resolved import resolve
+from support.service import TODAY, Service
 from tests.sdk.rules import PureDevice
-from tests.service.harness import TODAY, Service
 from tests.shared import minimal_client
 from tests.shared.minimal_client import Run, State, index_of, report_of
 

@@ -59,6 +59,7 @@ def test_a_yes_to_a_relay_covers_neither_another_relay_nor_none():
         ("", 4, 2, False),
         ("", 1, 1, False),
         ("lifetime_epsilon=40", 2, 1, False),
+        ("epsilon_per_year=40", 2, 1, False),
     ],
 )
 def test_a_yes_to_a_shuffler_covers_no_dearer_year(limit, own, against_operator, covered):

@@ -16,7 +16,7 @@ from deniable_aggregator.storage import archive, open_store
 from deniable_aggregator.storage.grace import Policy, recall
 from support.processes import TOKEN
 from support.redis import RedisServer
-from tests.service.harness import Service
+from support.service import Service
 
 SAMPLES = Path(__file__).parent / "format_2"
 WRITTEN = datetime.date(2030, 6, 25)

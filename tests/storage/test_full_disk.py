@@ -1,7 +1,7 @@
 """On a full disk a server starts, answers, erases, expires and backs up, and so makes room."""
 
 import datetime
-from contextlib import closing, suppress
+from contextlib import closing, nullcontext, suppress
 from types import SimpleNamespace
 
 import pytest
@@ -14,8 +14,8 @@ from support.disks import small_disk
 from support.processes import TOKEN
 from support.redis import wait_until
 from support.samples import FLAG, RING, assert_holds, fold_all, reports, upload
+from support.service import TODAY, Service
 from tests.service.conftest import _brisk  # noqa: F401
-from tests.service.harness import TODAY, Service
 
 pytestmark = pytest.mark.slow
 
@@ -80,23 +80,29 @@ def take_the_rest(disk):
 )
 def test_a_full_store_can_make_room(disk, tmp_path, monkeypatch, shared):
     location, copy = str(disk / "store"), tmp_path / "copy.backup"
-    crowd = (lambda: take_the_rest(disk)) if shared else (lambda: None)
+
+    def crowd(service=None):
+        """Between two of the store's writes, since its spare room changes hands during one."""
+        with service.store._db.locked() if service else nullcontext():
+            if shared:
+                take_the_rest(disk)
+
     with Service(tmp_path, METRICS, location, retention_days=7) as service:
         word = service.metrics["word"]
         with monkeypatch.context() as patch:  # so that the reports keep their room
             patch.setattr(service.store, "unfolded", list)
             taken = fill_up(service, (7, 6, 0))
             assert "disk is full" in service.call("GET", "/readyz").problem(503)
-            crowd()
+            crowd(service)
             assert service.reports(word) == sum(taken.values())
             backup.main([str(copy), "--store", location], standalone_mode=False)
     crowd()
     backup.main([str(copy), "--store", location], standalone_mode=False)
     with Service(tmp_path, METRICS, location, retention_days=7) as service:
-        crowd()
+        crowd(service)
         assert service.reports(word) == sum(taken.values())
         assert erase(service, TODAY).json["reports"] == taken[0]
-        crowd()
+        crowd(service)
         service.day += datetime.timedelta(1)
         wait_until(lambda: service.store.days() == [str(TODAY - datetime.timedelta(6))], "expiry")
         (disk / "theirs").unlink(missing_ok=True)

@@ -5,7 +5,7 @@ from unittest.mock import Mock
 
 from deniable_aggregator.engine.catalogue import Catalogue
 from support.manifests import write_manifest
-from tests.service.harness import TODAY
+from support.service import TODAY
 from tests.service.test_catalogue import flag
 
 

@@ -10,8 +10,8 @@ import pytest
 from deniable_aggregator.storage import archive, backups, open_store
 from deniable_aggregator.storage.sqlite.database import FORMAT
 from support.redis import RedisServer, wait_until
+from support.service import Service
 from tests.service.conftest import _brisk  # noqa: F401
-from tests.service.harness import Service
 from tests.storage.releases import SAMPLES, WRITTEN
 
 NAMES = sorted(path.parent.name for path in SAMPLES.glob("*/uploads.csv"))

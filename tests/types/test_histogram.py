@@ -52,7 +52,7 @@ def test_rows_keep_their_order_and_a_note_explains_an_open_end(mechanism):
         (">= 20", [20, None]),
     ]
     assert found["quantiles"]["0.5"]["estimate"] == pytest.approx(10 + 10 * 4 / 6, abs=1)
-    assert "above it: 0.75, 0.9, 0.95, 0.99" in found["notes"][-1]
+    assert "above it: 0.75, 0.9, 0.95, 0.99" in found["notes"][0]
 
 
 def test_no_reports_give_no_quantiles():

@@ -7,7 +7,7 @@ from deniable_aggregator.statistics.outline import Outline, count_nodes
 from deniable_aggregator.types import hierarchy
 from support.commands import invoke
 from support.processes import TOKEN
-from tests.service.harness import Service
+from support.service import Service
 
 TREE = """
 [metrics.path]

@@ -142,14 +142,14 @@ def test_counts_are_true_and_may_add_up_to_more_than_the_reports(kind):
     for row in document["estimates"]:
         assert abs(row["count"] - row["true"]) < 4.5 * row["stderr"]
     assert sum(row["share"] for row in document["estimates"]) == pytest.approx(2.1, abs=0.15)
-    assert not document.get("notes")
+    assert "max_items" not in str(document["notes"])
 
 
 @each_kind
 def test_the_answer_says_how_often_sets_were_full_and_warns_of_cutting(kind):
     document = answer(make_set(kind, max_items=2), {tuple("abcd"): 3, ("e",): 7})
     if kind == "yes_no":
-        assert ("full" in document, "notes" in document) == (False, False)
+        assert ("full" in document, "max_items" in str(document["notes"])) == (False, False)
     else:
         assert abs(document["full"]["estimate"] - 0.3) < 4.5 * document["full"]["stderr"] < 0.1
         assert "full at max_items = 2" in document["notes"][0]

@@ -15,7 +15,7 @@ import click
 
 from deniable_aggregator.cli import _options, _serving
 from deniable_aggregator.credentials import tokens
-from deniable_aggregator.engine.catalogue import read_manifests
+from deniable_aggregator.engine.catalogue import Declared, read_manifests
 from deniable_aggregator.engine.settings import Settings
 from deniable_aggregator.runtime import limits
 from deniable_aggregator.runtime.logs import log, start_logging
@@ -194,6 +194,7 @@ def command(
                     log.warning("--confirm-date is ignored: the clock says %s", settings.today())
                 for name in (name for name in given if len(given[name]) < _SHORT_TOKEN):
                     log.warning("%s is short enough to guess; try `openssl rand -hex 32`", name)
+                _warn_of_long_cohorts(common.declared, settings)
                 if settings.gateway_keys:
                     settings.gateway_keys.warn_if_exposed()
                 if workers == 1:
@@ -231,6 +232,23 @@ def _with_days(
     if months is None:
         months = remembered.history_months
     return replace(settings, retention_days=retention, late_days=late, history_months=months)
+
+
+def _warn_of_long_cohorts(declared: Declared, settings: Settings) -> None:
+    """Said now, since the reports that a late age needs are gone by the time that it is missed."""
+    for metric, _ in declared:
+        if metric.type == "cohort" and not metric.retired:
+            periods, is_monthly = metric.definition["periods"], metric.period == "month"
+            days = periods * (31 if is_monthly else 7)
+            if days > settings.retention_days and periods > is_monthly * settings.history_months:
+                fix = (
+                    f"--history-months {periods}" if is_monthly else f"--retention-days {days + 7}"
+                )
+                log.warning(
+                    "%s/%s follows devices for longer than reports are kept, so its later ages "
+                    "will never be known; give %s",
+                    *(metric.app, metric.name, fix),
+                )
 
 
 def _announce(host: str, sockets: Sequence[socket.socket], folder: Path | None, token: str) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 from deniable_aggregator.engine.scope import Scope
 from deniable_aggregator.model.answers import Counted
 from deniable_aggregator.types.base import MetricType
+from deniable_shared import renewal
 from deniable_shared.metric import Metric
 from deniable_shared.periods import SPANS, date_of, day_number, days_of, number_of
 
@@ -20,10 +21,12 @@ def counted(metric: Metric, scope: Scope, a_day: int) -> Counted:
 
 
 def most_reports(metric: Metric, scope: Scope) -> float:
-    """The most reports that a device can have in a scope, by `lifetime_epsilon` and `one_in`."""
+    """The most reports that a device can have in a scope, by its budgets and `one_in`."""
     most = math.inf
     if metric.lifetime_epsilon is not None:
         most = metric.lifetime_epsilon // metric.mechanism.epsilon
+    if metric.epsilon_per_year is not None:
+        most = min(most, renewal.most_reports(metric, (scope.last - scope.first).days + 1))
     if metric.one_in and metric.period not in (None, "run"):
         first, last = (number_of(metric.period, day_number(it)) for it in (scope.first, scope.last))
         most = min(most, last // metric.one_in - first // metric.one_in + 1)
@@ -33,6 +36,13 @@ def most_reports(metric: Metric, scope: Scope) -> float:
 def population(kind: MetricType[Any], scope: Scope) -> str:
     """What an answer's shares and means are of, in plain words."""
     metric, words = kind.metric, _counted_in_words(kind, scope)
+    daily = _daily_limit(kind)
+    if metric.epsilon_per_year is not None and metric.lifetime_epsilon is None:
+        yearly = renewal.most_reports(metric, 1) * (metric.one_in or 1)
+        limits = f"{daily:,} a day and " if daily else ""
+        return f"{words}, up to {limits}about {yearly:,} a year from each device"
+    if daily and not (metric.lifetime_epsilon and kind.represents == "runs"):
+        words += f", up to {daily:,} a day from each device"
     # A cohort's limit covers all its ages, and an install reports once anyway.
     if metric.lifetime_epsilon is None or kind.has_cohorts or metric.period == "install":
         return words
@@ -62,10 +72,17 @@ def _counted_in_words(kind: MetricType[Any], scope: Scope) -> str:
         return "devices" + " that ran again" * metric.needs_return
     else:
         words = f"device-{metric.period or 'day'}s"
-    words += " of devices that ran again" * metric.needs_return
-    if represents == "events" and not metric.one_in:
-        return f"{words}, up to {metric.reports_per_day:,} a day from each device"
-    return words
+    return words + " of devices that ran again" * metric.needs_return
+
+
+def _daily_limit(kind: MetricType[Any]) -> int | None:
+    """The runs or events that a device's day can count, unless the manifest made room for all."""
+    metric = kind.metric
+    if kind.represents not in ("runs", "events"):
+        return None
+    if metric.reports_per_day == 1:
+        return metric.one_in or 1
+    return None if metric.one_in or metric.period else metric.reports_per_day
 
 
 def by_period(metric: Metric, daily: Mapping[str, int]) -> list[int]:

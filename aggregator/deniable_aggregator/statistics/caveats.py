@@ -2,6 +2,7 @@
 
 import json
 
+from deniable_shared import renewal
 from deniable_shared.metric import Metric
 
 TOO_FEW = "There are too few reports for these figures to say much."
@@ -29,10 +30,17 @@ def caveats(metric: Metric, reports: int, padding_effect: str | None = None) -> 
         notes.append(f"A device pads each day to {daily} with the value {idle}. {effect}")
     if metric.sample == "uniform":
         notes.append(f"A device samples its events, and keeps at most {daily} a day.")
+    elif metric.sample == "fair" and metric.shows_events and not metric.period:
+        notes.append(
+            "A report is a random event of a device's day. A new device sends at once, so one that "
+            "never returns leans toward its first events. For shares of all events, use one_in."
+        )
     if metric.one_in and metric.represents in ("events", "runs"):
+        yearly = metric.epsilon_per_year and renewal.most_reports(metric, 1)
+        limits = f"{daily} a day" + (f" and about {yearly:,} a year" if yearly else "")
         notes.append(
             f"A device reports one in {metric.one_in:,} of its {metric.represents}, and sends at "
-            f"most {daily} a day. Any that are busier than that are undercounted."
+            f"most {limits}. Any that are busier than that are undercounted."
         )
     if metric.needs_return:
         notes.append(

@@ -24,6 +24,7 @@ from deniable._privacy.randomizers import randomizer
 from deniable._privacy.spending import Spender
 from deniable._runtime import Runtime
 from deniable._source import ManifestFile
+from deniable._state.agreement import Agreement
 from deniable._state.consent import Consent
 from deniable._state.pending import Pending
 from deniable._state.routes import route_of
@@ -56,6 +57,7 @@ class Worker:
         """`earlier` has run so far, without what a new yes covers. This one takes its place."""
         self._manifest = manifest
         self._consent = consent
+        self.agreement = Agreement(consent, manifest.parse(), runtime)
         self._transport = transport
         self._runtime = runtime
         self._policy = runtime.policy.relayed() if manifest.parse().relay else runtime.policy
@@ -97,7 +99,7 @@ class Worker:
         self._may_hold_tasks, self._held_at = self._exit_timeout, time.monotonic()
 
     def _allowed(self) -> bool:
-        return not self._abandoned and self._consent.is_on()
+        return not self._abandoned and self._consent.is_on() and self.agreement.still_covers()
 
     def after_fork(self) -> None:
         """The parent's events are the parent's to commit. Threads start with the child's first."""

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 from deniable._policy import DAY, ClientPolicy
 from deniable._privacy.drops import Drop
 from deniable._privacy.periods import PeriodLedger
+from deniable_shared import renewal
 from deniable_shared.manifest import Manifest
 from deniable_shared.metric import Metric
 from deniable_shared.periods import SPANS
@@ -53,6 +54,7 @@ class DeviceLedger(NamedTuple):
     days: Mapping[int, DaySpending]  # in the order of use: the last is the open one
     lifetime: Mapping[str, Fraction] = {}
     periods: PeriodLedger = PeriodLedger()
+    renewed_at: Mapping[str, int] = {}  # of the metrics that have an `epsilon_per_year`
 
     @property
     def day(self) -> int:
@@ -92,6 +94,9 @@ class DeviceLedger(NamedTuple):
             ((metric.epsilon_per_day - spent.epsilon) // cost, Drop.DAILY_LIMIT),
             ((cap - self.today.epsilon) // cost, Drop.DAILY_BUDGET),
         ]
+        if metric.epsilon_per_year is not None:
+            renewed = renewal.reports_left(metric, self.day, self.renewed_at.get(metric.name))
+            limits.insert(0, (renewed, Drop.YEARLY_BUDGET))
         if metric.lifetime_epsilon is not None:
             left = metric.lifetime_epsilon - self.lifetime.get(metric.name, 0)
             limits.insert(0, (left // cost, Drop.LIFETIME_BUDGET))
@@ -106,7 +111,10 @@ class DeviceLedger(NamedTuple):
         lifetime, periods = {**self.lifetime, name: self.lifetime.get(name, 0) + cost}, self.periods
         if metric.period in SPANS:
             periods = periods.using(name, metric.period, self.day, policy.remembered_days)
-        return DeviceLedger(days, lifetime, periods)
+        renewed_at = dict(self.renewed_at)
+        if metric.epsilon_per_year is not None:
+            renewed_at[name] = renewal.after(metric, self.day, renewed_at.get(name), reports)
+        return DeviceLedger(days, lifetime, periods, renewed_at)
 
     def to_json(self) -> dict[str, Any]:
         pages = [

@@ -14,6 +14,7 @@ class Drop(StrEnum):
     DAILY_LIMIT = "daily_limit"
     PERIOD_LIMIT = "period_limit"
     DAILY_BUDGET = "daily_budget"
+    YEARLY_BUDGET = "yearly_budget"
     LIFETIME_BUDGET = "lifetime_budget"
     DAMAGED_STATE = "damaged_state"
     UNUSABLE_STATE = "unusable_state"
@@ -34,6 +35,7 @@ EXPLANATIONS: dict[str, str] = {
     Drop.DAILY_LIMIT: "the metric had all its reports for the day",
     Drop.PERIOD_LIMIT: "the metric had its one report for the period",
     Drop.DAILY_BUDGET: "the app's budget for the day was spent",
+    Drop.YEARLY_BUDGET: "the metric's epsilon_per_year had not yet renewed a report",
     Drop.LIFETIME_BUDGET: "the metric's lifetime budget was spent",
     Drop.DAMAGED_STATE: "the state was damaged that day, so its budget counted as spent",
     Drop.UNUSABLE_STATE: "the state could not be written",

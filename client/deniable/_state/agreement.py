@@ -21,6 +21,7 @@ class Agreement:
         self._consent, self._manifest, self._runtime = consent, manifest, runtime
         self._path = os.path.join(consent.folder, files.TERMS)
         self._today = date_of(day_of(runtime.now()))
+        self._judged: tuple[bytes | None, bool] = None, True
 
     def store(self) -> None:
         self._store(terms_of(self._manifest, self._today))
@@ -46,6 +47,21 @@ class Agreement:
             return frozenset()
         try:
             return uncovered(self._manifest, self._agreed(), self._today)
+        except Exception:  # terms that cannot be read cover nothing
+            return uncovered(self._manifest, {}, self._today)
+
+    def still_covers(self) -> bool:
+        """False once another copy of the app has stored a yes to less than this manifest."""
+        with suppress(OSError):
+            if self._manifest.ask_again and (stored := files.read(self._path)) != self._judged[0]:
+                self._judged = stored, not self._left_out()
+        return self._judged[1]
+
+    def _left_out(self) -> frozenset[str]:
+        try:
+            agreed = self._stored()
+            unsaid = agreed is None or lacks_labels(agreed)
+            return frozenset() if unsaid else uncovered(self._manifest, agreed or {}, self._today)
         except Exception:  # terms that cannot be read cover nothing
             return uncovered(self._manifest, {}, self._today)
 

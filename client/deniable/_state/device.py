@@ -2,8 +2,8 @@
 
 The database holds the ledger, the secret, the running values and the outbox. A *spare* file
 repeats what a new day does not restore: the secret, the lifetime totals, the periods used, the
-history and the day of the install. Either file restores the other. The spare also shows that there
-was a state, so an emptied database is not taken for new.
+history with the times of renewal, and the day of the install. Either file restores the other. The
+spare also shows that there was a state, so an emptied database is not taken for new.
 
 An earlier SDK may run on this state after a rollback. It rewrites the records that it knows without
 the keys that it does not, and leaves the others alone. One that knows no periods thus erases the
@@ -124,8 +124,8 @@ def _create(
     days = {day: DaySpending(closed=damaged)}
     ledger = ledger._replace(days=days, periods=PeriodLedger.from_json(past))
     device = DeviceState(bytes.fromhex(rescued["secret"]), ledger, {}, Counter())
-    history = DeviceHistory.from_json(rescued.get("history", {}))
-    device = device._replace(installed=past.get("installed", day), history=history)
+    device = device._replace(installed=past.get("installed", day))
+    device = _with_history(device, rescued.get("history", {}))
     _database.create_tables(db)
     _save(StoredState(db, device, Backoff(), 0))
 
@@ -140,7 +140,9 @@ def _load(db: sqlite3.Connection, queue: bool = True) -> StoredState:
         past: dict[str, Any] | None = {"used": {}, "lost": None, "installed": min(ledger.days)}
     else:
         past = _unpack(packed)
-    if past is None:
+    packed = records.read(db, "history")
+    history = {} if packed is None else _unpack(packed)
+    if past is None or history is None:
         raise DamagedError
     device = DeviceState(
         secret,
@@ -149,10 +151,9 @@ def _load(db: sqlite3.Connection, queue: bool = True) -> StoredState:
         Counter(data["dropped"]),
         running.from_json(data.get("running", [])),
         past["installed"],
-        DeviceHistory.from_json(_unpack(records.read(db, "history")) or {}),
     )
     backoff, last_error = Backoff(**data["backoff"]), data.get("last_error")
-    state = StoredState(db, device, backoff, data["sent"], last_error)
+    state = StoredState(db, _with_history(device, history), backoff, data["sent"], last_error)
     if queue:
         _load_queues(state)
     return state
@@ -206,18 +207,28 @@ def _save(state: StoredState) -> None:
     )
     records.keep(state.db, "device", packed)
     records.keep(state.db, "periods", _pack(**_periods(state)))
-    records.keep(state.db, "history", _pack(**state.device.history.to_json()))
+    records.keep(state.db, "history", _pack(**_history(state)))
 
 
 def _periods(state: StoredState) -> dict[str, Any]:
     return {**state.device.ledger.periods._asdict(), "installed": state.device.installed}
 
 
+def _history(state: StoredState) -> dict[str, Any]:
+    return {**state.device.history.to_json(), "renewed_at": state.device.ledger.renewed_at}
+
+
+def _with_history(device: DeviceState, data: dict[str, Any]) -> DeviceState:
+    ledger = device.ledger._replace(renewed_at=data.get("renewed_at", {}))
+    return device._replace(ledger=ledger, history=DeviceHistory.from_json(data))
+
+
 def _save_spare(folder: str, state: StoredState, before: bytes | None) -> None:
     """Before the commit, so that the spare never shows less than was spent."""
     secret, lifetime = state.device.secret.hex(), state.device.ledger.to_json()["lifetime"]
-    history = state.device.history.to_json()
-    packed = _pack(secret=secret, lifetime=lifetime, periods=_periods(state), history=history)
+    packed = _pack(
+        secret=secret, lifetime=lifetime, periods=_periods(state), history=_history(state)
+    )
     if packed != before:
         path = os.path.join(folder, files.SPARE)
         files.replace(path, packed, f"{path}.new")

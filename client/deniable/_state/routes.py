@@ -53,6 +53,22 @@ def keys_in(device: DeviceState) -> list[str]:
     return [*device.uploads, *(it.upload.key for it in device.running.values())]
 
 
+def adopted(device: DeviceState, routes: dict[str, str], manifest: Manifest) -> dict[str, str]:
+    """The running values that go on under this manifest's route, though made for another.
+
+    Any change to an app's metrics changes its shuffler's digest. A running value has never left,
+    so it can join the new batches instead, if they have dummies for its metric and segment.
+    """
+    route, found = route_of(manifest), {}
+    for name, (_, _, upload) in device.running.items():
+        metric = manifest.metrics.get(name)
+        same = metric and not metric.retired and metric.fingerprint == upload.fingerprint
+        declared = metric and upload.segment in ("", *metric.segments)
+        if same and declared and carrier(routes[upload.key]) == carrier(route):
+            found[upload.key] = route
+    return found
+
+
 def closed_to_others(device: DeviceState, routes: dict[str, str], route: str) -> DeviceState:
     """Seal all that was made for another route, so that no event of this one joins it."""
     running = {k: it for k, it in device.running.items() if routes[it.upload.key] == route}

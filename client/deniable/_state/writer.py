@@ -36,7 +36,7 @@ class EventWriter:
         runtime: Runtime,
     ) -> None:
         self._folder = folder
-        self._manifest, self._route = manifest.read_bytes(), routes.route_of(manifest.parse())
+        self._manifest, self._route = manifest, routes.route_of(manifest.parse())
         self._pending = pending
         self._replayed: list[str] = []  # the pending files that the commit under way has taken in
         self._spender = spender
@@ -219,7 +219,8 @@ class EventWriter:
             return None
         if not self._has_committed:
             state.verify()
-        state.keep_manifest(self._manifest)
+        state.keep_manifest(self._manifest.read_bytes())
+        state.routes |= routes.adopted(state.device, state.routes, self._manifest.parse())
         before = routes.closed_to_others(state.device, state.routes, self._route)
         state.device = before
         self._replayed = self._pending.take_in(state)

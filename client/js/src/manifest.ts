@@ -96,6 +96,7 @@ interface Declared {
     };
     exact_epsilon: string;
     lifetime_epsilon: string | null;
+    renewal_seconds?: number | null;
     reports_per_day: number;
     expires: string | null;
     retired: boolean;

@@ -40,7 +40,7 @@ async function oneMore(...metrics) {
 }
 
 test("the guide's fifteen lines count a visitor who agrees and never returns", async (t) => {
-  const arrived = await oneMore("visit", "signed_up", "error", "lcp");
+  const arrived = await oneMore("visit", "signed_up");
   const page = await (await newApp(t, given.guide.html, given.guide.js))();
   await page.shows("#banner", "Which kind of page you viewed");
   await painted(page);

@@ -16,10 +16,10 @@ from support.browsers import launched
 from support.manifests import write_manifest
 from support.processes import TOKEN, Server
 from support.redis import RedisServer
+from support.service import Service
 from tests.service.dashboard.browsing import BROWSER, MARKUP, READ_TOKEN, Tab, send
 from tests.service.dashboard.fleet import FIRST, fill
 from tests.service.dashboard.proxied import under_a_prefix
-from tests.service.harness import Service
 
 PROXIED = bool(os.environ.get("DENIABLE_PROXIED"))  # read now, since the tests clear such names
 METRICS = """

@@ -6,7 +6,7 @@ import zlib
 from deniable_aggregator.lab.simulation import Simulation
 from deniable_aggregator.model.population import Population
 from support.processes import TOKEN
-from tests.service.harness import TODAY
+from support.service import TODAY
 
 _BOOLEAN = 'type = "boolean", epsilon = 3'
 _SMALL = "parameters = { width = 1024 }"

@@ -9,8 +9,8 @@ from playwright.sync_api import expect
 from deniable_aggregator.storage.refused import add_refused
 from support.manifests import write_manifest
 from support.processes import Server
+from support.service import TODAY, Service
 from tests.service.dashboard.browsing import numbers, pass_time
-from tests.service.harness import TODAY, Service
 from tests.service.test_changed import BOOLEAN, send
 
 pytestmark = pytest.mark.slow

@@ -6,6 +6,7 @@ a geometric number more, of which `one_in` chooses each with the same chance.
 
 from typing import NamedTuple
 
+from deniable_shared import renewal
 from deniable_shared.errors import InputError
 from deniable_shared.limits import MAX_ONE_IN
 from deniable_shared.metric import Metric
@@ -24,6 +25,7 @@ class Usage(NamedTuple):
     left_out_uneven: float  # the same, if a fifth of the devices have four fifths of the repeats
     advised_one_in: int | None  # the least that keeps the latter within `TOLERABLE`
     lifetime_days: float | None  # the active days until `lifetime_epsilon` stops an average device
+    yearly_days: float | None  # such a device's active days that `epsilon_per_year` renews
 
 
 def usage(metric: Metric, events: float) -> Usage:
@@ -43,7 +45,8 @@ def usage(metric: Metric, events: float) -> Usage:
     lifetime = metric.lifetime_epsilon and metric.lifetime_epsilon // metric.mechanism.epsilon
     uneven = _left_out(events, one_in, limit, _UNEVEN)
     days = lifetime / reports if lifetime else None
-    return Usage(events, reports, left_out, uneven, next(enough, None), days)
+    yearly = renewal.most_reports(metric, 1) / reports if metric.epsilon_per_year else None
+    return Usage(events, reports, left_out, uneven, next(enough, None), days, yearly)
 
 
 def _left_out(

@@ -71,6 +71,11 @@ def _limit(plan: dict[str, Any]) -> str:
         advised = found["advised_one_in"]
         either = f"set one_in = {advised}, or " if advised else ""
         text += f" To keep it within {TOLERABLE:.0%}, {either}raise reports_per_day."
+    if (days := found["yearly_days"]) and days < 365:
+        text += (
+            f" epsilon_per_year covers {days:,.0f} such days a year, and undercounts a device "
+            "that is active on more."
+        )
     if days := found["lifetime_days"]:
         text += f" lifetime_epsilon stops an average device after {days:,.0f} active days."
     return text

@@ -4,7 +4,7 @@
  */
 
 import { type Table, table } from "../json.js";
-import { MAX_DAYS_APART, REMEMBERED_DAYS } from "../policy.js";
+import { DAY, MAX_DAYS_APART, REMEMBERED_DAYS } from "../policy.js";
 import { daysOf, isSpan, type Metric, type Period } from "./metric.js";
 
 /** Why an event or a report was not sent as it was. */
@@ -19,6 +19,7 @@ export type Drop =
   | "daily_limit"
   | "period_limit"
   | "daily_budget"
+  | "yearly_budget"
   | "lifetime_budget"
   | "damaged_state"
   | "unusable_state"
@@ -44,6 +45,8 @@ export interface Ledger {
   days: Day[];
   lifetime: Table<string>;
   marks: Table<[period: Period, day: number][]>;
+  /** By metric, when all that was spent of its `epsilon_per_year` is renewed. */
+  renewedAt?: Table<number>;
   /** The marks were lost on this day, so its periods count as used. */
   lost?: number;
 }
@@ -66,6 +69,11 @@ export const spentInAll = (day: Day) =>
   Object.values(day.spent).reduce((sum, [, epsilon]) => sum + BigInt(epsilon), 0n);
 
 export const spentInLife = (ledger: Ledger, name: string) => BigInt(ledger.lifetime[name] ?? 0);
+
+function renewedAt(ledger: Ledger, name: string) {
+  const start = openDay(ledger) * DAY;
+  return Math.max(start, ledger.renewedAt?.[name] ?? start);
+}
 
 const overlap = ([first, last]: number[], [from, to = from]: number[]) =>
   first <= to && from <= last;
@@ -103,7 +111,7 @@ export function turnLedger(ledger: Ledger, day: number) {
 
 /** How many more reports of `metric` the open day allows, and the limit that stops the next. */
 export function allowance(ledger: Ledger, metric: Metric, cap: bigint): [number, Drop] {
-  const { name, cost, period, perDay, lifetime } = metric;
+  const { name, cost, period, perDay, lifetime, renewal_seconds } = metric;
   const [open] = ledger.days;
   const wanted = daysOf(period, open.day);
   if (metric.retired) return [0, "retired"];
@@ -117,8 +125,10 @@ export function allowance(ledger: Ledger, metric: Metric, cap: bigint): [number,
   const [reports, epsilon] = spentOn(open, name);
   // Rounded down, also where an upgrade has lowered a limit below what was spent.
   const fitting = (left: bigint) => Number(left / cost) - +(left % cost < 0);
+  const unspent = (open.day + 365) * DAY - renewedAt(ledger, name);
   const limits: [number, Drop][] = [
     [lifetime ? fitting(lifetime - spentInLife(ledger, name)) : Infinity, "lifetime_budget"],
+    [renewal_seconds ? Math.floor(unspent / renewal_seconds) : Infinity, "yearly_budget"],
     [perDay + Math.min(-reports, fitting(-epsilon)), "daily_limit"],
     [fitting(cap - spentInAll(open)), "daily_budget"],
   ];
@@ -126,11 +136,16 @@ export function allowance(ledger: Ledger, metric: Metric, cap: bigint): [number,
   return [Math.max(allowed, 0), reason];
 }
 
-export function charge(ledger: Ledger, { name, cost, period }: Metric, reports: number) {
+export function charge(ledger: Ledger, metric: Metric, reports: number) {
+  const { name, cost, period, renewal_seconds } = metric;
   const [open] = ledger.days;
   const [before, epsilon] = spentOn(open, name);
   const total = cost * BigInt(reports);
   open.spent[name] = [before + reports, `${epsilon + total}`];
   ledger.lifetime[name] = `${spentInLife(ledger, name) + total}`;
+  if (renewal_seconds) {
+    ledger.renewedAt ??= table();
+    ledger.renewedAt[name] = renewedAt(ledger, name) + reports * renewal_seconds;
+  }
   if (isSpan(period)) mark(ledger, name, period, open.day);
 }

@@ -32,6 +32,8 @@ export interface Metric {
   /** The epsilon of one report. */
   cost: bigint;
   lifetime: bigint | null;
+  /** With an `epsilon_per_year`, the time in which one report is renewed. */
+  renewal_seconds?: number | null;
   perDay: number;
   /** The last day on which it is recorded, or infinity. */
   expires: number;

@@ -7,7 +7,7 @@
 
 import { type Table, table } from "../json.js";
 import type { Loaded, ShufflerSettings } from "../manifest.js";
-import type { Terms } from "../privacy/metric.js";
+import type { Metric, Terms } from "../privacy/metric.js";
 import { allUploads, type Device, seal, type Upload } from "../privacy/queue.js";
 
 export type Queue = Pick<Device, "uploads" | "running">;
@@ -74,6 +74,25 @@ export function splitRoutes(device: Device, route: string, terms: Table<Terms> =
   for (const queue of [hidden, device]) sort(queue, route, here, there);
   for (const it of allUploads(Object.assign(device, here)) as Routed[]) it.route ||= route;
   return there;
+}
+
+/**
+ * Any change to an app's metrics changes its shuffler's digest. A running value has never left, so
+ * it can join the new batches instead, if they have dummies for its metric and segment.
+ */
+export function adoptRunning(device: Device, elsewhere: Queue, route: string, metrics: Metric[]) {
+  for (const [keyed, it] of Object.entries(elsewhere.running)) {
+    const { metric: name, fingerprint, segment } = it.upload;
+    const fits = (metric: Metric) =>
+      metric.name === name &&
+      metric.fingerprint === fingerprint &&
+      !metric.retired &&
+      ["", ...metric.segments].includes(segment);
+    if (sends(route, it.upload) && metrics.some(fits) && !device.running[name]) {
+      device.running[name] = { ...it, upload: { ...it.upload, route } as Routed };
+      delete elsewhere.running[keyed];
+    }
+  }
 }
 
 /** The queue as it is stored. What has no route yet was made by this run. */

@@ -21,7 +21,7 @@ import { withheld } from "../privacy/terms.js";
 import { systemNoise as noise } from "../random.js";
 import { choose, type Decision, decide, type Outside } from "./consent.js";
 import { eventsIn, type Note, noteOf, REFUSAL, readNote } from "./notes.js";
-import { emptyQueue, routeOf } from "./routes.js";
+import { adoptRunning, emptyQueue, routeOf } from "./routes.js";
 import type { Change, Store } from "./storage.js";
 import { EMPTY, readState, type State, writeState } from "./stored.js";
 
@@ -117,6 +117,9 @@ export function newSession(app: Loaded, settings: Settings) {
         carried = session.lost;
         count(device.dropped, "unusable_state", carried);
         for (const it of batches) settings.noted(state, it);
+        const silent = withheld(app, state.terms, day);
+        const covered = app.metrics.filter((it) => !silent.includes(it));
+        if (elsewhere) adoptRunning(device, elsewhere, route, covered);
         releasePaddedDays(device, began);
         commit(device, app, labels, batches, now, noise, state.terms);
         if (settings.abrupt && span === session.span) {
