@@ -157,6 +157,8 @@ def add_up(parts: Sequence[Counts], places: Sequence[Indexes], size: int) -> Fre
     (Zou and Donner's recovery of variances, 2008), so that it stays as lopsided as they are.
     """
     live = [(part, place) for part, place in zip(parts, places, strict=True) if part.reports]
+    if len(live) == 1 and np.array_equal(live[0][1], np.arange(size)):
+        return live[0][0].found
 
     def total(figure: Callable[[Frequencies], Floats], *, weighted: bool = False) -> Floats:
         sums = np.zeros(size)
@@ -184,8 +186,6 @@ def add_up(parts: Sequence[Counts], places: Sequence[Indexes], size: int) -> Fre
         step=float(steps / variance.sum()) if steps else 1,
         reach=reach,
     )
-    if len(live) == 1 and np.array_equal(live[0][1], np.arange(size)):
-        return live[0][0].found
     if any(part.found.count is not None for part, _ in live):  # a decoder that guesses for itself
         guesses = (np.bincount(place, part.columns["count"], size) for part, place in live)
         return replace(found, count=np.sum(list(guesses), axis=0, dtype=np.float64))

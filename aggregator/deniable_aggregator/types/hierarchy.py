@@ -8,7 +8,7 @@ from typing import Any, Literal, Self
 import msgspec
 import numpy as np
 
-from deniable_aggregator.mechanisms.tree.sums import declared_outline
+from deniable_aggregator.mechanisms.tree.sums import declared_outline, encoded
 from deniable_aggregator.model.answers import Part
 from deniable_aggregator.model.breakdown import Breakdown, Candidate, QueryError, clean_candidates
 from deniable_aggregator.model.frequencies import Frequencies, Indexes
@@ -91,7 +91,7 @@ class HierarchyType(PathType[Hierarchy], Publishable[Hierarchy]):
     def _rows(self, counters: TreeCounters, depth: int, breakdown: Breakdown) -> Counts:
         """The whole tree is fitted before `where` applies, so a row has one count in any branch."""
         outline, reports = self._outline(breakdown.candidates, depth), counters.reports
-        found = [counters.level(each, outline.nodes[each]) for each in range(1, depth + 1)]
+        found = [counters.level(it, encoded(outline.nodes[it])) for it in range(1, depth + 1)]
         tree = generations(outline, found, reports, counters.levels)
         labels, figures = last_level(outline, tree, reports)
         kept = self._branch(labels, breakdown)

@@ -18,6 +18,7 @@ from typing import Any, Literal, Self
 
 import numpy as np
 
+from deniable_aggregator.mechanisms.tree.sums import encoded
 from deniable_aggregator.model.answers import Part
 from deniable_aggregator.model.breakdown import Breakdown, QueryError
 from deniable_aggregator.model.frequencies import Frequencies, Indexes
@@ -66,6 +67,13 @@ def bounds(cell: str) -> list[float]:
 @lru_cache(4096)  # each period and segment names the same cells
 def _town(cell: str) -> str | None:
     return town_of(bounds(cell))
+
+
+@lru_cache(1)  # and measures the same ones
+def _spelt(discovered: tuple[bytes, ...]) -> tuple[list[str], list[bytes]]:
+    """The cells as rows name them, and as devices encode them."""
+    cells = [*map(bytes.decode, discovered)]
+    return cells, encoded(map(tuple, cells))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -141,9 +149,7 @@ class LocationType(PathType[Location]):
 
     def _named(self, breakdown: Breakdown, depth: int) -> list[str] | None:
         if breakdown.candidates is None:
-            return (
-                None if breakdown.discovered is None else [*map(bytes.decode, breakdown.discovered)]
-            )
+            return None
         cells = list(dict.fromkeys(map(self._geohash, breakdown.candidates)))
         if other := [cell for cell in cells if len(cell) != depth]:
             raise QueryError(f"the candidate {quote(other[0])} is not a cell of level {depth}")
@@ -155,6 +161,11 @@ class LocationType(PathType[Location]):
         self._named(breakdown, depth)
 
     def _rows(self, counters: TreeCounters, depth: int, breakdown: Breakdown) -> Counts:
+        if breakdown.candidates is None and breakdown.discovered is not None:
+            # A search in more reports has found these, so the levels above need not be decoded.
+            cells, values = _spelt(breakdown.discovered)
+            figures, among = counters.level(depth, values), _STRICTER * len(cells)
+            return CellCounts(cells, figures, counters.reports, False, among=among, named=False)
         within, named = self._within(breakdown, depth), self._named(breakdown, depth)
         level, found, crowded = _descend(counters, depth, within, named or ())
         figures = replace(found, count=denoise(found, counters.reports, complete=False))
@@ -239,7 +250,7 @@ def _descend(
     for length in range(1, depth + 1):
         parts = [parent + character for parent in opened for character in ALPHABET]
         cells = list(dict.fromkeys(chain(parts, on_level[length])))
-        found = counters.level(length, [*map(tuple, cells)])
+        found = counters.level(length, encoded(map(tuple, cells)))
         standing = np.flatnonzero(chances_if_absent(found) < _OPENED)
         fullest = [cells[place] for place in standing[np.argsort(-found.unbiased[standing])]]
         inside = [cell for cell in fullest if cell.startswith(within)]

@@ -7,13 +7,11 @@ from typing import NamedTuple, Self, TypeVar
 import numpy as np
 
 from deniable_aggregator.mechanisms.tree.estimator import TreeEstimator
-from deniable_aggregator.mechanisms.tree.sums import encoded
 from deniable_aggregator.model.breakdown import Breakdown, QueryError
 from deniable_aggregator.model.counters import Totals
 from deniable_aggregator.model.frequencies import Frequencies
 from deniable_aggregator.statistics.counts import Counts
 from deniable_aggregator.statistics.merging import add_up, weigh
-from deniable_aggregator.statistics.outline import NodePath
 from deniable_aggregator.types.base import Reading, one_in
 from deniable_aggregator.types.jobs import (
     Plannable,
@@ -41,10 +39,9 @@ class TreeCounters(NamedTuple):
         total = sum(it.mechanism.levels * totals.reports for it, totals in self.definitions)
         return total / max(self.reports, 1)
 
-    def level(self, depth: int, nodes: Sequence[NodePath]) -> Frequencies:
-        values = encoded(nodes)
+    def level(self, depth: int, nodes: Sequence[bytes]) -> Frequencies:
         parts = [
-            Counts(nodes, estimator.level(totals.counters, depth, values), totals.reports, False)
+            Counts(nodes, estimator.level(totals.counters, depth, nodes), totals.reports, False)
             for estimator, totals in self.definitions
         ]
         return add_up(weigh(parts, self.one_in), [np.arange(len(nodes))] * len(parts), len(nodes))

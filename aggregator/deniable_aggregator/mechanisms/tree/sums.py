@@ -9,7 +9,7 @@ A release has, for each level in turn, its nodes and then its rests. The rests a
 the noisy sums, so they cost nothing.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -36,7 +36,7 @@ from deniable_shared.mechanisms.tree import ROWS_PER_LEVEL
 _WELL_COUNTED = 10
 
 
-def encoded(nodes: Sequence[NodePath]) -> list[bytes]:
+def encoded(nodes: Iterable[NodePath]) -> list[bytes]:
     return [SEPARATOR.join(map(str.encode, node)) for node in nodes]
 
 
