@@ -45,6 +45,9 @@ if "digest_days" in dir(store := open_store(sys.argv[1], "restore")):
 starts = range(0, len(digests), 10**6)
 store.restore(Digests(sys.argv[2], digests[at : at + 10**6]) for at in starts)
 store.close()
+if "digest_days" in dir(store):  # so that today is not taken for a day of an earlier release
+    (store := open_store(sys.argv[1])).swap_record("inherited", None, b'{"days": []}')
+    store.close()
 """
 
 

@@ -1,8 +1,10 @@
 """What an operator chooses."""
 
 import datetime
+import time
 from collections.abc import Callable, Container
 from dataclasses import dataclass, field
+from functools import lru_cache
 from ipaddress import IPv4Network, IPv6Network
 from typing import TYPE_CHECKING
 
@@ -12,13 +14,18 @@ from deniable_aggregator.storage.grace import Policy
 from deniable_aggregator.storage.months import Sizes, unsuperseded
 from deniable_aggregator.storage.store import Series
 from deniable_shared.errors import InputError
+from deniable_shared.periods import date_of
 
 if TYPE_CHECKING:  # it needs the extra `relay`
     from deniable_aggregator.credentials.gateway_keys import GatewayKeys
 
 
+_date_of = lru_cache(1)(date_of)
+
+
 def utc_today() -> datetime.date:
-    return datetime.datetime.now(datetime.UTC).date()
+    """Every upload asks, and this takes a third of the time of `datetime.now`."""
+    return _date_of(int(time.time()) // 86_400)
 
 
 @dataclass(frozen=True)

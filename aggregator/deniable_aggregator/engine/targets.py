@@ -55,7 +55,8 @@ class Target:
     def upload(self, key: str, reports: bytes) -> Upload:
         sent = key.lower().encode() + reports
         digest = hashlib.sha256(self.digest_prefix + sent).digest()
-        earlier = tuple([hashlib.sha256(each + sent).digest() for each in self.earlier_prefixes])
+        forms = self.earlier_prefixes
+        earlier = forms and tuple([hashlib.sha256(each + sent).digest() for each in forms])
         return Upload(self.series, digest, reports, self.digest_day, earlier)
 
 

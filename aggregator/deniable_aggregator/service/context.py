@@ -40,11 +40,13 @@ class Context:
     def __post_init__(self) -> None:
         self.integrity = Integrity(self.store, self.catalogue)
 
-    def capped_address(self, request: web.BaseRequest, spare_relays: bool = False) -> bytes | None:
+    def capped_address(
+        self, request: web.BaseRequest, spare_relays: bool = False, known: bytes | None = None
+    ) -> bytes | None:
         """The address that a tokenless upload counts against, unless the cap spares it."""
         if not self.settings.address_cap:
             return None
-        return self.throttle.senders.public(request, spare_relays)
+        return self.throttle.senders.public(request, spare_relays, known)
 
     def source(self, served: Served) -> StoreSource:
         return StoreSource(self.store, self.integrity, served, self.settings, self.cache)

@@ -37,8 +37,17 @@ class Networks:
         self._masks = [
             (it.max_prefixlen // 8, int(it.netmask), int(it.network_address)) for it in networks
         ]
+        # Nearly every address that is in none of them shows that in its first byte.
+        self._first_bytes = {
+            bytes([byte])
+            for size, mask, network in self._masks
+            for byte in range(256)
+            if byte & mask >> 8 * (size - 1) == network >> 8 * (size - 1)
+        }
 
     def __contains__(self, address: bytes) -> bool:
+        if address[:1] not in self._first_bytes:
+            return False
         number, length = int.from_bytes(address), len(address)
         for size, mask, network in self._masks:
             if size == length and number & mask == network:
@@ -64,9 +73,11 @@ class Senders:
                     break
         return address
 
-    def public(self, request: web.BaseRequest, spare_relays: bool = False) -> bytes | None:
-        """The sender's address, if the daily cap applies to it."""
-        address = self.of(request)
+    def public(
+        self, request: web.BaseRequest, spare_relays: bool = False, known: bytes | None = None
+    ) -> bytes | None:
+        """The sender's address, if the daily cap applies to it. It may be `known` already."""
+        address = known or self.of(request)
         if spare_relays and address in self.relays:
             return None
         if address not in self._not_public:

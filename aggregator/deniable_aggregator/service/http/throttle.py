@@ -37,17 +37,15 @@ class Throttle:
         trusted = address in senders.proxies or address in senders.relays
         return None if trusted else self._slot(address)
 
-    def charge(self, request: web.BaseRequest, spare_relays: bool = False) -> None:
-        """Count one request against its sender, or raise a 429."""
-        if not self._limit:
-            return
+    def charge(self, request: web.BaseRequest, spare_relays: bool = False) -> bytes:
+        """Count one request against its sender and give that address, or raise a 429."""
         address = self.senders.of(request)
-        if spare_relays and address in self.senders.relays:
-            return
+        if not self._limit or (spare_relays and address in self.senders.relays):
+            return address
         slot = self._slot(address)
         now = time.monotonic()
-        owed = max(self._rested[slot] - now, 0.0)
-        wait = owed - (_HOUR - self._cost)
+        rested = self._rested[slot]
+        wait = rested - now - (_HOUR - self._cost)
         if wait > 0:
             if spare_relays:
                 warn_seldom("a relay seems to have met the rate limit; see --trusted-relay")
@@ -55,7 +53,8 @@ class Throttle:
                 warn_seldom("a proxy seems to have met the rate limit; see --trusted-proxy")
             detail = f"this address is over the limit of {self._limit:,} requests an hour"
             raise Problem(429, detail, {"Retry-After": str(math.ceil(wait))})
-        self._rested[slot] = now + owed + self._cost
+        self._rested[slot] = (rested if rested > now else now) + self._cost
+        return address
 
     def _slot(self, address: bytes) -> int:
         # One IPv6 subscriber has the whole of a /64.

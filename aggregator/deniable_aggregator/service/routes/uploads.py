@@ -21,7 +21,7 @@ from deniable_aggregator.engine.targets import Target
 from deniable_aggregator.runtime import limits
 from deniable_aggregator.service.context import Context
 from deniable_aggregator.service.http import receipts
-from deniable_aggregator.service.http.auth import admit, refusal
+from deniable_aggregator.service.http.auth import refusal, rights_of
 from deniable_aggregator.service.http.bodies import declared_length, read_body
 from deniable_aggregator.service.http.problems import Problem, as_problem
 
@@ -48,7 +48,8 @@ class Intake:
         context, routed = self._context, target is None
         rights: Rights = ()
         try:
-            rights = admit(request, context)
+            rights = rights_of(request, context.settings)
+            sender = None if rights else context.throttle.charge(request)
             if target is None:
                 names, query = request.match_info, request.query
                 target = await self.ingest.targets.resolve(
@@ -56,7 +57,8 @@ class Intake:
                 )
                 key = query.get("key")
             key, is_json = key_and_form(request.headers, key)
-            address = None if Right.UPLOAD in rights else context.capped_address(request)
+            is_spared = rights and Right.UPLOAD in rights
+            address = None if is_spared else context.capped_address(request, False, sender)
             length, content = declared_length(request), request.content
             if length and length <= SMALL_BYTES and not is_json and content.is_eof():
                 upload = IncomingUpload(target, key, content.read_nowait(), False, address)

@@ -125,12 +125,15 @@ def _append(
         index.settle(db, day)
     fresh: list[bool | None] = [True] * len(uploads)
     by_day: dict[str, list[int]] = {}
+    earlier: dict[str, list[tuple[int, bytes]]] = {}
     for place, upload in enumerate(uploads):
         by_day.setdefault(upload.digest_day, []).append(place)
-        if upload.earlier:
-            earlier = [digest[:DIGEST_BYTES] for digest in upload.earlier]
-            found = index.look_up(db, upload.series.day, earlier)
-            fresh[place] = False not in found and (all(found) or None)
+        for digest in upload.earlier:
+            earlier.setdefault(upload.series.day, []).append((place, digest[:DIGEST_BYTES]))
+    for day, pairs in earlier.items():
+        found = index.look_up(db, day, [digest for _, digest in pairs])
+        for (place, _), is_new in zip(pairs, found, strict=True):
+            fresh[place] = is_new is not False and fresh[place] and is_new
     new: dict[str, set[bytes]] = {}
     for day, places in by_day.items():
         digests = [uploads[place].digest[:DIGEST_BYTES] for place in places]

@@ -132,7 +132,7 @@ class DigestIndex:
         if (kept := self._days.get(day)) is None:
             return [True] * len(digests)
         found: list[bool | None] = [digest not in kept.new for digest in digests]
-        if matches := kept.filters.matches(b"".join(digests)):
+        if matches := [*kept.filters.matches(b"".join(digests))]:
             wanted = [_identity(day, run, digests[at][_PART_BYTE] % _PARTS) for at, run in matches]
             query = f"SELECT id, {_ROW} FROM digests WHERE id IN (SELECT value FROM json_each(?))"
             rows = db.execute(query, [json.dumps(wanted)])

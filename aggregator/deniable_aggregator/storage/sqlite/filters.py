@@ -4,33 +4,29 @@ The filters are laid side by side, so that one row of bytes holds the same bit o
 lookup then reads a few rows, however many runs there are.
 """
 
+from collections.abc import Iterator
+
 import numpy as np
 from numpy.typing import NDArray
 
 from deniable_aggregator.storage.store import DIGEST_BYTES
 
-# With these, a filter takes 21 bits a digest, and wrongly matches one digest in 20,000.
-RUN_DIGESTS = 50_000
-_BITS = 2**20
-_PROBES = np.arange(12, dtype=np.uint32)[:, None]
+# With these, a filter takes 33 bits a digest, and wrongly matches one digest in four million. So
+# even among hundreds of runs, most batches read nothing from the disk.
+RUN_DIGESTS = 64_000
+_BITS = 2**21
+_PROBES = 16
 # A digest is already a hash, so two parts of it give every probe (Kirsch and Mitzenmacher, 2006).
-_HASHES = np.dtype(
-    {
-        "names": ["start", "step"],
-        "formats": ["<u4"] * 2,
-        "offsets": [2, 5],
-        "itemsize": DIGEST_BYTES,
-    }
-)
+_HASHES = np.dtype({"names": ["start", "step"], "formats": ["<u4"] * 2, "itemsize": DIGEST_BYTES})
 
 
-def _rows(digests: bytes) -> NDArray[np.intp]:
+def _rows(digests: bytes) -> Iterator[NDArray[np.intp]]:
     """For each probe, the row of each digest."""
     hashes = np.frombuffer(digests, _HASHES)
-    rows: NDArray[np.uint32] = _PROBES * (hashes["step"] | 1)
-    rows += hashes["start"].copy()
-    rows &= _BITS - 1
-    return rows.astype(np.intp)
+    rows, steps = hashes["start"].astype(np.intp), hashes["step"].astype(np.intp) | 1
+    for _ in range(_PROBES):
+        rows += steps
+        yield rows & _BITS - 1
 
 
 class Filters:
@@ -42,30 +38,37 @@ class Filters:
 
     def add_run(self, digests: bytes) -> None:
         if self.runs % 8 == 0:
-            self._columns.append(np.zeros(_BITS, np.uint8))
+            self._columns.append(np.zeros((_BITS, 1), np.uint8))
         bits = np.zeros(_BITS, np.uint8)
-        bits[_rows(digests).ravel()] = 1 << self.runs % 8
-        self._columns[-1] |= bits
+        bits[np.concatenate([*_rows(digests)])] = 1 << self.runs % 8
+        self._columns[-1] |= bits[:, None]
         self.runs += 1
 
     def join(self) -> None:
         """Lay the full columns side by side."""
         if len(self._columns) > 1:
-            self._joined = np.column_stack([self._joined, *self._columns[:-1]])
+            self._joined = np.hstack([self._joined, *self._columns[:-1]])
             del self._columns[:-1]
 
-    def matches(self, digests: bytes) -> list[tuple[int, int]]:
+    def matches(self, digests: bytes) -> Iterator[tuple[int, int]]:
         """Each place among `digests` with each run that may hold the digest there."""
-        if not self.runs:
+        first = 0
+        for table in (it for it in (self._joined, *self._columns) if it.size):
+            runs = 8 * table.shape[1]
+            for bit in _hits(table, digests):
+                yield bit // runs, first + bit % runs
+            first += runs
+
+
+def _hits(table: NDArray[np.uint8], digests: bytes) -> list[int]:
+    """The bits that every probe finds, counting through one row for each digest.
+
+    NumPy lets go of the interpreter's lock for over 500 items, and a busy event loop is slow to
+    give it back. So a row is one item, and the bits are combined as one of Python's integers.
+    """
+    items, hits = table.view(f"V{table.shape[1]}")[:, 0], -1
+    for rows in _rows(digests):
+        if not (hits := hits & int.from_bytes(items[rows].tobytes(), "little")):
             return []
-        rows = _rows(digests)
-        parts = [each.take(rows, axis=0) for each in (self._joined, *self._columns)]
-        hits = np.column_stack([np.bitwise_and.reduce(part) for part in parts])
-        places, columns = hits.nonzero()
-        found = zip(places.tolist(), columns.tolist(), hits[places, columns].tolist(), strict=True)
-        return [
-            (place, 8 * column + bit)
-            for place, column, byte in found
-            for bit in range(8)
-            if byte >> bit & 1
-        ]
+    found = np.frombuffer(hits.to_bytes(len(rows) * table.shape[1], "little"), np.uint8)
+    return np.unpackbits(found, bitorder="little").nonzero()[0].tolist()
