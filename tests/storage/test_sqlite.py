@@ -7,7 +7,7 @@ from contextlib import closing
 import pytest
 
 from deniable_aggregator.storage import open_store
-from deniable_aggregator.storage.sqlite import database
+from deniable_aggregator.storage.sqlite import database, digests
 from deniable_aggregator.storage.store import StoreUnavailable
 from deniable_shared.errors import InputError
 from support.redis import wait_until
@@ -33,6 +33,26 @@ def test_a_folder_has_one_writer_at_a_time(tmp_path):
     open_store(str(folder)).close()
     assert stat.S_IMODE(folder.stat().st_mode) == 0o700
     assert stat.S_IMODE((folder / "deniable.db").stat().st_mode) == 0o600
+
+
+def test_a_repeat_is_found_in_each_of_many_runs(tmp_path, monkeypatch):
+    """36 runs fill four columns of filters, which are joined, and part of a fifth."""
+    monkeypatch.setattr(digests, "RUN_DIGESTS", 4)
+    taken = singles(FLAG, 4 * 36)
+
+    def assert_only_new_uploads_are_taken(store):
+        # An earlier release's digest is looked up too, wherever it stands among an upload's.
+        retried = [upload(FLAG)._replace(earlier=(it.digest, bytes(16))) for it in taken[::2]]
+        retried += [upload(FLAG)._replace(earlier=(bytes(16), it.digest)) for it in taken[1::2]]
+        new = upload(FLAG)._replace(earlier=(bytes(16),))
+        assert store.append([new, *taken, *retried]) == [True] + [False] * 2 * len(taken)
+
+    with closing(open_store(str(tmp_path))) as store:
+        for start in range(0, len(taken), 4):
+            assert store.append(taken[start : start + 4]) == [True] * 4
+        assert_only_new_uploads_are_taken(store)
+    with closing(open_store(str(tmp_path))) as store:
+        assert_only_new_uploads_are_taken(store)
 
 
 @pytest.mark.parametrize("purpose", ["serve", "backup", "restore"])

@@ -58,7 +58,7 @@ class Intake:
                 key = query.get("key")
             key, is_json = key_and_form(request.headers, key)
             is_spared = rights and Right.UPLOAD in rights
-            address = None if is_spared else context.capped_address(request, False, sender)
+            address = None if is_spared else context.capped_address(request, known=sender)
             length, content = declared_length(request), request.content
             if length and length <= SMALL_BYTES and not is_json and content.is_eof():
                 upload = IncomingUpload(target, key, content.read_nowait(), False, address)

@@ -133,7 +133,8 @@ def _append(
     for day, pairs in earlier.items():
         found = index.look_up(db, day, [digest for _, digest in pairs])
         for (place, _), is_new in zip(pairs, found, strict=True):
-            fresh[place] = is_new is not False and fresh[place] and is_new
+            if not is_new and fresh[place] is not False:  # a sure repeat outweighs a doubt
+                fresh[place] = is_new
     new: dict[str, set[bytes]] = {}
     for day, places in by_day.items():
         digests = [uploads[place].digest[:DIGEST_BYTES] for place in places]
