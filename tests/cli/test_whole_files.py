@@ -1,6 +1,7 @@
 """What a command writes is whole or absent."""
 
 import os
+import signal
 import subprocess
 import sys
 
@@ -98,18 +99,42 @@ def with_little_room(code, room, folder, **options):
     return subprocess.run(command, cwd=folder, stderr=subprocess.PIPE, text=True, **options)
 
 
+def print_rows(count):
+    return f"""if True:
+        from deniable_aggregator.cli._held import held_output
+        with held_output(pipes_too=False):
+            print("row\\n" * {count}, end="")
+    """
+
+
 @linux
 @pytest.mark.parametrize(("rows", "kept"), [(10, 40), (300, 0), (90_000, 0)])
 def test_results_that_do_not_fit_leave_their_file_empty(tmp_path, rows, kept):
-    code = f"""if True:
-        from deniable_aggregator.cli._held import held_output
-        with held_output(pipes_too=False):
-            print("row\\n" * {rows}, end="")
-    """
     with (tmp_path / "out").open("wb") as out:
-        done = with_little_room(code, 1000, tmp_path, stdout=out)
+        done = with_little_room(print_rows(rows), 1000, tmp_path, stdout=out)
     assert ("File too large" in done.stderr) == (not kept)
     assert (tmp_path / "out").stat().st_size == kept
+
+
+@linux
+@pytest.mark.parametrize("mode", ["wb", "ab"])
+def test_results_reach_a_new_file_unchanged(tmp_path, mode):
+    with (tmp_path / "out").open(mode) as out:
+        with_little_room(print_rows(10), 1000, tmp_path, stdout=out, check=True)
+    assert (tmp_path / "out").read_bytes() == b"row\n" * 10
+
+
+@linux
+def test_a_kill_while_results_are_copied_leaves_no_valid_text(tmp_path):
+    killed_when_full = (
+        "import signal; signal.signal(signal.SIGXFSZ, signal.SIG_DFL)\n"
+        "resource.setrlimit(resource.RLIMIT_CORE, (0, 0))\n"
+    )
+    with (tmp_path / "out").open("wb") as out:
+        done = with_little_room(killed_when_full + print_rows(300), 1000, tmp_path, stdout=out)
+    assert (done.returncode, (tmp_path / "out").stat().st_size) == (-signal.SIGXFSZ, 1000)
+    with pytest.raises(UnicodeDecodeError):
+        (tmp_path / "out").read_text("utf-8")
 
 
 @linux
