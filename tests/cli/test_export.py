@@ -262,3 +262,11 @@ def test_totals_quantiles_and_retention_reach_export_the_gauges_and_csv(tmp_path
     assert gauges["info", "route", "events", "reports"] == 1
     assert gauges["info", "back", "devices", "reports"] == 1
     assert "0.8" in [row["quantile"] for row in csv.DictReader(io.StringIO(saved))]
+
+
+@pytest.mark.parametrize("level", ["nan", "inf", "1"])
+def test_a_quantile_that_is_no_level_is_refused(level):
+    done = invoke(
+        "export", "notes", "--quantile", level, "--url", f"http://127.0.0.1:{free_port()}"
+    )
+    assert (done.returncode, "from 0.0001 to 0.9999" in done.stderr) == (2, True)

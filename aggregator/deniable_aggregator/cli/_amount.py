@@ -23,8 +23,8 @@ class Amount(click.ParamType):  # type: ignore[type-arg]
         scale = units.get(text[-1:].lower())
         if self._whole and re.fullmatch(r"\d{1,3}(,\d{3})+", text):
             text = text.replace(",", "")
-        try:
-            number = float(text[:-1]) * scale if scale else float(text)
+        try:  # 15 digits make 95% exactly 0.95
+            number = float(f"{float(text[:-1]) * scale:.15g}") if scale else float(text)
         except ValueError:
             number = math.nan
         if not self._low <= number <= self._high or (self._whole and round(number, 3) % 1):

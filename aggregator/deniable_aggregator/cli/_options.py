@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 
 import click
 
+from deniable_aggregator.cli._amount import Amount
 from deniable_aggregator.credentials.tokens import read_token
 from deniable_aggregator.files.candidates import read_candidates
 from deniable_aggregator.library.remote import DEFAULT_URL, Aggregator, is_local
@@ -111,7 +112,7 @@ quantiles = click.option(
     "--quantile",
     "quantiles",
     multiple=True,
-    type=click.FloatRange(0.0001, 0.9999),
+    type=Amount(0.0001, 0.9999),
     metavar="LEVEL",
     callback=none_if_empty,
     help="Also this quantile of a histogram, such as 0.8.",
