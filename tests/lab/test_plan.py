@@ -298,7 +298,7 @@ def test_a_mechanism_that_the_metric_cannot_have_is_left_out(manifest):
         ("--type boolean --devices 5 --epsilon nan", "not a number from"),
         ("--type boolean --devices 1.5 --epsilon 1", "not a whole number"),
         ("--type boolean --epsilon 1 --error 5", "did you mean 5%"),
-        ("--type boolean --devices 5 --error 1e-9", "even at epsilon 20"),
+        ("--type boolean --devices 5 --error 1e-9", "at any epsilon up to 20"),
         ("--type boolean --epsilon 1 --error 1e-9", "even with"),
         ("--type boolean --bins 4 --devices 5 --epsilon 1", "does not apply"),
         ("--type boolean --mechanism rapor --devices 5 --epsilon 1", "did you mean 'rappor'"),

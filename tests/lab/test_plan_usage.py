@@ -39,6 +39,28 @@ def test_the_advised_one_in_is_the_least_that_serves(declared):
     assert usage(advised)["left_out_uneven"] <= 0.05 < usage(advised - 1)["left_out_uneven"]
 
 
+def test_errors_are_for_no_more_reports_than_the_yearly_limit_allows(declared):
+    runs = f'{TEN}\nepsilon = 2\nperiod = "run"\nreports_per_day = 5'
+    ten_reports = plan("--devices 3000 --days 10", declared(runs))
+    limited, asked = declared(runs, "epsilon_per_year = 40"), "--devices 3000 --events 3 --days 30"
+    assert plan(asked, limited)["error"] == pytest.approx(ten_reports["error"])
+    text = " ".join(invoke(asked, limited).stdout.split())
+    assert all(it in text for it in ("10 reports from each device in 30 days", "runs a year"))
+
+
+@pytest.mark.parametrize("limit", ["epsilon_per_year = 8", "lifetime_epsilon = 4"])
+def test_a_limit_that_allows_the_needed_epsilon_does_not_hide_it(declared, limit):
+    flag, asked = 'type = "boolean"\nepsilon = 1', "--devices 3000 --error 2%"
+    needed = plan(asked, declared(flag))["epsilon"]
+    assert plan(asked, declared(flag, limit))["epsilon"] == needed < 4
+
+
+@pytest.mark.parametrize("option", ["--column a", "--count-column a", "--separator ,"])
+def test_a_population_s_options_need_one(option):
+    refusal = invoke(f"--type boolean --epsilon 1 --devices 9 {option}").exception
+    assert "need --population" in str(refusal)
+
+
 def test_one_day_in_seven_costs_a_seventh_and_has_a_seventh_of_the_reports(declared):
     event = 'type = "event"\nepsilon = 1'
     every = plan("--devices 1000 --share 0", declared(event))

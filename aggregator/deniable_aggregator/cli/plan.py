@@ -118,6 +118,8 @@ def command(
     given = sum(each is not None for each in (devices, epsilon, error))
     if given != 2 and not (manifest and given == 1 and epsilon is None):
         raise InputError("give two of --devices, --epsilon and --error, to learn the third")
+    if not population and (columns or count_column is not None or separator is not None):
+        raise InputError("--column, --count-column and --separator need --population")
     draft = Draft(**shape)
     metric = (
         _declared(manifest, metric_name, kind, draft) if manifest else draft_metric(kind, draft)

@@ -15,6 +15,7 @@ from deniable_aggregator.statistics.intervals import Z_95
 from deniable_aggregator.statistics.significance import FALSE_DISCOVERY_RATE
 from deniable_aggregator.statistics.support import dummy_rate
 from deniable_aggregator.types import plannable
+from deniable_shared import renewal
 from deniable_shared.domains.base import FiniteDomain
 from deniable_shared.errors import ManifestError
 from deniable_shared.metric import Metric
@@ -37,8 +38,20 @@ def stderr(metric: Metric, devices: int, outlook: Outlook) -> float:
 
 
 def daily_reports(metric: Metric, devices: int, outlook: Outlook) -> int:
-    each = usage(metric, outlook.events).reports if outlook.events else 1 / (metric.one_in or 1)
-    return max(round(devices * each), 1)
+    most = limited_to(metric, outlook)
+    return max(round(devices * (most / outlook.days if most else _offered(metric, outlook))), 1)
+
+
+def limited_to(metric: Metric, outlook: Outlook) -> int | None:
+    """A device's reports in all of the outlook's days, if `epsilon_per_year` holds it to those."""
+    if not metric.epsilon_per_year:
+        return None
+    most = renewal.most_reports(metric, outlook.days)
+    return most if most < _offered(metric, outlook) * outlook.days else None
+
+
+def _offered(metric: Metric, outlook: Outlook) -> float:
+    return usage(metric, outlook.events).reports if outlook.events else 1 / (metric.one_in or 1)
 
 
 def shuffler_for(metric: Metric, outlook: Outlook) -> Shuffler:

@@ -75,8 +75,21 @@ class Family:
 
     def least_epsilon(self, target: float, devices: int) -> Option | None:
         """Rounded up to two decimals."""
+
+        def option(step: int) -> Option | None:
+            return self.at(devices, step / 100)
+
         low, high = int(100 * limits.MIN_EPSILON), 100 * limits.MAX_EPSILON
-        return self._first(lambda step: self.at(devices, step / 100), low, high, target)
+        if not self.table.keys() & {"epsilon_per_year", "lifetime_epsilon"}:
+            return self._first(option, low, high, target)
+        # Under such a limit a higher epsilon buys fewer reports, and at last none. So the error
+        # does not only fall, and the search climbs a tenth at a time.
+        while low <= high:
+            top = min(low + low // 10, high)
+            if found := self._first(option, low, top, target):
+                return found
+            low = top + 1
+        return None
 
     def _first(
         self, option: Callable[[int], Option | None], low: int, high: int, target: float

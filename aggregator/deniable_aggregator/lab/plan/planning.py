@@ -10,6 +10,7 @@ from deniable_aggregator.lab.plan.forecast import (
     detectable,
     difference,
     forecast,
+    limited_to,
     margin,
     stderr,
 )
@@ -129,6 +130,7 @@ def plan(metric: Metric, goal: Goal, outlook: Outlook, *, declared: bool) -> dic
         "shuffled": _shuffled(subject, outlook, goal.delta),
         "shuffler": with_and_without(*subject, outlook),
         "usage": usage(subject.metric, outlook.events)._asdict() if outlook.events else None,
+        "limited_to": limited_to(subject.metric, outlook),
         "notes": notes + category_notes(best, outlook) + permanence_notes(metric, best.metric),
         "manifest_entry": manifest_entry(metric.name, _entry_table(best.metric)),
     }
@@ -214,6 +216,6 @@ def _unreachable(goal: Goal) -> InputError:
     if goal.devices is None:
         limit = f"even with {MAX_DEVICES:.0e} devices"
     else:
-        limit = f"with {goal.devices:,} devices, even at epsilon {limits.MAX_EPSILON}"
+        limit = f"with {goal.devices:,} devices, at any epsilon up to {limits.MAX_EPSILON}"
     aim = "find a difference" if goal.arms else "see a share" if goal.rarest else "reach an error"
     return InputError(f"{who} {aim} of {goal.error:g} {limit}")

@@ -9,9 +9,7 @@ from deniable_aggregator.lab.plan.usage import TOLERABLE
 from deniable_aggregator.mechanisms import ESTIMATORS
 from deniable_aggregator.runtime import limits
 from deniable_aggregator.statistics.crowd import Outlook
-from deniable_aggregator.types.jobs import (
-    Plannable,
-)
+from deniable_aggregator.types.jobs import Plannable
 from deniable_shared.rounding import rounded_up
 
 _WIDTH = 100
@@ -39,9 +37,12 @@ def explain(
     yield f"  {label:<44}{_size(store['total_bytes'])}, with {daily} of counters a day"
     sent = f"{_rounded(plan['usage']['reports'])} reports" if plan["usage"] else "one report"
     days = f" on each of {outlook.days:,} days" * (outlook.days > 1)
-    yield from textwrap.wrap(
-        f"Errors are half a 95% interval, for {sent} from each device{days}. {assumed}", _WIDTH
-    )
+    basis = f"{sent} from each device{days}"
+    if most := plan["limited_to"]:
+        span = f"{outlook.days:,} days" if outlook.days > 1 else "a day"
+        sent = f"{most:,} reports" if most > 1 else "one report"
+        basis = f"{sent} from each device in {span}, which is all that epsilon_per_year allows"
+    yield from textwrap.wrap(f"Errors are half a 95% interval, for {basis}. {assumed}", _WIDTH)
     if plan["usage"]:
         yield from textwrap.wrap(_limit(plan), _WIDTH)
     for note in plan["notes"]:
@@ -73,8 +74,9 @@ def _limit(plan: dict[str, Any]) -> str:
         text += f" To keep it within {TOLERABLE:.0%}, {either}raise reports_per_day."
     if (days := found["yearly_days"]) and days < 365:
         text += (
-            f" epsilon_per_year covers {days:,.0f} such days a year, and undercounts a device "
-            "that is active on more."
+            f" epsilon_per_year lasts for about {_rounded(days * found['events'])} {what} a year, "
+            f"or {_rounded(round(days, 1))} such days. A busier device is undercounted, "
+            "unless you raise that limit or one_in."
         )
     if days := found["lifetime_days"]:
         text += f" lifetime_epsilon stops an average device after {days:,.0f} active days."
