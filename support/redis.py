@@ -10,8 +10,11 @@ from support.outside import program
 
 
 def free_port():
+    """Linux gives it to nobody else for a minute, since a connection to it is in TIME_WAIT."""
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        return listener.getsockname()[1]
+        with socket.create_connection(address := listener.getsockname()):
+            listener.accept()[0].close()
+        return address[1]
 
 
 def wait_until(condition, what, seconds=90):

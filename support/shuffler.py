@@ -1,14 +1,18 @@
 """A real shuffler in front of a real aggregator, with a clock that a test can move on."""
 
 import datetime
+import json
 import os
 import secrets
 import sys
 import time
 import urllib.parse
 
+import msgspec
+
 from deniable import randomize
 from deniable_aggregator.credentials.gateway_keys import add_key
+from deniable_aggregator.shuffler import dummies
 from deniable_shared import ohttp
 from deniable_shared.manifest import load_manifest, parse_manifest
 from deniable_shared.shuffling import protocol
@@ -43,6 +47,18 @@ def sealed(manifest, name, value, segment="", report=None):
     label = protocol.tag(name, metric.fingerprint, segment)
     plain = protocol.message(label, report or randomize(metric, value), shuffler.message_size)
     return ohttp.seal_request(shuffler.key, plain)[0]
+
+
+def batch_of(shuffler, sent, **fields):
+    """What a shuffler posts for these messages. `fields` replace those of its header."""
+    header = {
+        "day": today(),
+        "name": "a-0",
+        "message_size": shuffler.message_size,
+        "messages": len(sent),
+        "parts": msgspec.to_builtins(dummies.parts_of(shuffler)),
+    }
+    return json.dumps(header | fields).encode() + b"\n" + b"".join(sent)
 
 
 class Parties:

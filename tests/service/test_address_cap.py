@@ -7,6 +7,7 @@ import datetime
 import os
 import secrets
 import sys
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from ipaddress import ip_network
@@ -172,11 +173,16 @@ def test_processes_that_race_for_one_cell_lose_no_count():
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="there are no workers")
 def test_by_default_workers_together_take_fifty_of_a_flood(tmp_path):
-    manifest = write_manifest(tmp_path, FLAG)
+    manifest, day = write_manifest(tmp_path, FLAG), today()
+    # Midnight would renew the allowance.
+    ahead = datetime.datetime.fromisoformat(f"{day}T12:00Z").timestamp() - time.time()
+    clock = f"import time; real = time.time; time.time = lambda: real() + {ahead}"
+    code = f"{clock}\nfrom deniable_aggregator.cli import main; main()"
+    at_noon = [sys.executable, "-c", code, "serve"]
     with RedisServer(tmp_path / "redis") as redis:
         options = ["--store", redis.url, "--workers", 2, "--trusted-proxy", "127.0.0.1"]
-        with Server(manifest, *options) as server, ThreadPoolExecutor(16) as pool:
-            caller = Caller(int(server.url.rpartition(":")[2]), today())
+        with Server(manifest, *options, command=at_noon) as server, ThreadPoolExecutor(16) as pool:
+            caller = Caller(int(server.url.rpartition(":")[2]), day)
             caller.metrics = deniable.load_manifest(manifest).metrics
             assert sum(pool.map(lambda _: taken(caller, ONE, 15), range(16))) == 50
             assert caller.reports(caller.metrics["flag"]) == 50

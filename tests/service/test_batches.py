@@ -4,7 +4,6 @@ import datetime
 import json
 from contextlib import closing
 
-import msgspec
 import pytest
 
 import deniable
@@ -14,7 +13,7 @@ from deniable_shared.shuffling import accounting
 from support.processes import TOKEN
 from support.relay import new_keys
 from support.service import TODAY, UPLOAD, Service
-from support.shuffler import sealed, shuffled, shuffler_table
+from support.shuffler import batch_of, sealed, shuffled, shuffler_table
 from tests.service.test_months import move_to
 
 pytestmark = pytest.mark.slow
@@ -40,10 +39,7 @@ class Operator(Service):
         messages = [*dummies.draw(shuffler)]
         for segment, count in reports.items():
             messages += [sealed(self.app, "flag", True, segment.replace("none", ""))] * count
-        parts = msgspec.to_builtins(dummies.parts_of(shuffler))
-        header = {"day": str(day), "name": name, "messages": len(messages), "parts": parts}
-        line = json.dumps(header | {"message_size": shuffler.message_size})
-        return line.encode() + b"\n" + b"".join(messages)
+        return batch_of(shuffler, messages, day=str(day), name=name)
 
     def take(self, batch):
         answer = self.call("POST", "/v1/apps/notes/batches", batch, token=UPLOAD)
@@ -84,12 +80,13 @@ def test_a_batch_is_counted_once_for_as_long_as_its_day_is_kept(operator):
 
 def test_a_batch_without_dummies_also_waits_for_its_key(operator):
     part = {"metric": "flag", "fingerprint": operator.flag.fingerprint, "segment": "", "dummies": 0}
-    header = {"day": str(TODAY), "name": "a-0", "message_size": 9, "messages": 1, "parts": [part]}
-    line = json.dumps(header).encode() + b"\n"
-    unopened = line + sealed(shuffled(FLAG), "flag", True)  # to another key
+    unopened, opened = (
+        batch_of(app.shuffler, [sealed(app, "flag", True)], day=str(TODAY), parts=[part])
+        for app in (shuffled(FLAG), operator.app)  # the first has another key
+    )
     answer = operator.call("POST", "/v1/apps/notes/batches", unopened, token=UPLOAD)
     assert (answer.status, "--gateway-keys" in answer.json["detail"]) == (409, True)
-    assert operator.take(line + sealed(operator.app, "flag", True)) == (1, False)
+    assert operator.take(opened) == (1, False)
 
 
 def test_batches_merge_with_direct_reports_and_other_definitions(operator):

@@ -18,7 +18,7 @@ from support.commands import invoke
 from support.manifests import write_manifest
 from support.processes import today
 from support.redis import wait_until
-from support.shuffler import UPLOAD_TOKEN, Parties, sealed, shuffler_table
+from support.shuffler import UPLOAD_TOKEN, Parties, batch_of, sealed, shuffler_table
 
 pytestmark = pytest.mark.slow
 
@@ -80,6 +80,8 @@ def test_reports_are_counted_once_across_batches_and_bad_messages_spoil_none(par
     assert (answer["reports"], answer["dummies"]) == (6, 3 * each)
     assert {it["segment"]: it["reports"] for it in answer["segments"]} == {"": 3, "en": 3}
     assert parties.aggregator.estimate(colour)["reports"] == 0
+    wal = parties.folder / "shuffler/shuffler.db-wal"
+    wait_until(lambda: not wal.stat().st_size, "the delivered batch is swept")
     assert stored_messages(parties) == 0
     assert two[:40] not in b"".join(it.read_bytes() for it in parties.folder.glob("shuffler/*"))
 
@@ -101,11 +103,9 @@ def test_each_refusal_names_its_cause(parties):
         assert (found, cause in problem["detail"]) == (status, True), problem
     assert parties.shuffler.request("/healthz")[0] == 200
 
-    header = {"day": today(), "name": "a-0", "message_size": 9, "messages": 1, "parts": []}
-
     def post(body=one, token=UPLOAD_TOKEN, **changed):
-        line = json.dumps(header | changed).encode() + b"\n"
-        return parties.aggregator.request("/v1/apps/notes/batches", line + body, token=token)
+        batch = batch_of(parties.manifest.shuffler, [body], **changed)
+        return parties.aggregator.request("/v1/apps/notes/batches", batch, token=token)
 
     part = {"metric": "flag", "fingerprint": "0" * 16, "segment": "", "dummies": 0}
     for status, cause, (found, problem) in [
@@ -151,9 +151,10 @@ class Operator(BaseHTTPRequestHandler):
     """Keeps all that it is sent, and never says that it has."""
 
     def do_POST(self):
-        body = self.rfile.read(int(self.headers["Content-Length"]))
-        self.server.received.append((self.path, dict(self.headers), body))
-        self.send_error(500)
+        body = self.rfile.read(length := int(self.headers["Content-Length"]))
+        if len(body) == length:  # or else the shuffler was killed as it sent
+            self.server.received.append((self.path, dict(self.headers), body))
+            self.send_error(500)
 
     def log_message(self, *arguments):
         pass
