@@ -152,7 +152,10 @@ def _check_budget(
     total = sum(map(price, manifest.metrics.values()), Fraction(0))
     if cap is not None and total > cap:
         dearest = max(manifest.metrics.values(), key=price)
-        fix = "a longer period or an epsilon_per_year" if span == "year" else "a smaller epsilon"
+        fix = "a smaller epsilon"
+        if span == "year":
+            renews = dearest.period in (None, "run")
+            fix = f"a longer period or {'an epsilon_per_year' if renews else fix}"
         raise ManifestError(
             f"budget exceeded: the metrics can spend {rounded_up(total, 12)} a {span} but "
             f"epsilon_per_{span} is {rounded_up(cap, 12)}; metric {quote(dearest.name)} costs "

@@ -17,7 +17,8 @@ def what_is_sent(metric: Metric) -> str:
 def how_often(metric: Metric) -> str:
     count, period = metric.reports_per_day, metric.period
     reports = f"{count} report{'s' * (count != 1)}"
-    amount = f"{'at most' if metric.idle is None else 'exactly'} {reports}"
+    always = metric.idle is not None and not renewal.can_run_out(metric)
+    amount = f"{'exactly' if always else 'at most'} {reports}"
     sampled = (metric.one_in or 1) > 1
     if period == "install":
         return f"{amount} for as long as the app is installed"
@@ -71,11 +72,11 @@ def what_it_costs(metric: Metric) -> list[str]:
 def _over_time(metric: Metric) -> list[str]:
     mechanism, span = metric.mechanism, _span(metric)
     sentences = [f"A device sends {how_often(metric)}, which costs up to {price(metric)}."]
-    if metric.epsilon_per_year is not None:
-        most = renewal.most_reports(metric, 1)
+    if renewal.can_run_out(metric):
+        most, days = renewal.most_reports(metric, 1), renewal.interval(metric) / renewal.DAY
         sentences.append(
-            f"To keep to that, it has {most:,} report{'s' * (most != 1)} at once, and earns as "
-            "many again in the course of each year."
+            f"It has an allowance of {most:,} report{'s' * (most != 1)}, and gets one back about "
+            f"every {days:.3g} days."
         )
     if cost.protects_little(metric):
         sentences.append("That is too little noise to hide the value: treat it as exact.")

@@ -61,6 +61,7 @@ RAPPOR = 'type = "string"\nmechanism = "rappor"\n'
          f"fields.b = {list(map(str, range(64)))}", "4,160 cells"),
         (BOOLEAN + "epsilon = 3\nreports_per_day = 2\n[budget]\nepsilon_per_day = 5", "exceeded"),
         (BOOLEAN + "epsilon = 1\n[budget]\nepsilon_per_year = 364", "can spend 365 a year"),
+        (BOOLEAN + "epsilon = 1\nperiod = 'week'\n[budget]\nepsilon_per_year = 9", "or a smaller"),
         (STRING + "one_in = 0", "one_in must be a whole number from 1"),
         (STRING + "one_in = 2\nperiod = 'install'", 'use "month", or remove it'),
         (STRING + "one_in = 2\nsample = 'uniform'", "remove sample"),

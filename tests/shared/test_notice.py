@@ -59,6 +59,19 @@ def test_each_notice_says_what_holds(words, table, said, unsaid):
     assert unsaid not in text
 
 
+@pytest.mark.parametrize(
+    ("limit", "said", "unsaid"),
+    [
+        (6, "an allowance of 1 report, and gets one back about every 243 days", "exactly"),
+        (2000, "exactly 1 report", "allowance"),
+    ],
+)
+def test_a_yearly_limit_is_explained_where_it_can_stop_a_report(limit, said, unsaid):
+    text = notice(manifest({"idle": False, "epsilon_per_year": limit}), TODAY)
+    assert said in text
+    assert unsaid not in text
+
+
 @pytest.mark.parametrize("words", [summary, introduction])
 def test_the_wording_fits_who_was_asked_and_where_the_state_is(words):
     app = manifest({})
