@@ -198,8 +198,11 @@ def test_a_fork_that_skips_pythons_hooks_is_noticed(device, collector):
         client = make()
         client.record("flag", True)
         client.flush(60)
-        time.sleep(0.2)  # until our threads are idle, since nothing will wait for them
-        if not ctypes.PyDLL(None).fork():
+        fork, idle = ctypes.PyDLL(None).fork, {"<module>", "Worker._commit", "Worker._send_forever"}
+        sys.setswitchinterval(60)  # nothing will wait for our threads, so they must stay idle
+        while not {it.f_code.co_qualname for it in sys._current_frames().values()} <= idle:
+            time.sleep(0.001)
+        if not fork():
             client.record("flag", True)
             os._exit(not client.flush(60))
         print(os.wait()[1])
