@@ -257,8 +257,7 @@ class Client:
     def _follow_consent(self) -> Worker | None:
         """Start the worker if it should run. Once running, it reads the choice for itself."""
         earlier = self._worker
-        widened = self._withheld and self._not_covered() < self._withheld
-        if earlier and (widened or not earlier.agreement.still_covers()):
+        if earlier and self._withheld and self._withheld - self._not_covered():
             earlier.commit(self._runtime.policy.caller_patience)
             self._worker = None  # a new yes has come, and the next worker takes in what it covers
             try:

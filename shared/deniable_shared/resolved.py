@@ -37,6 +37,7 @@ def resolve(manifest: Manifest) -> dict[str, Any]:
         document["shuffler"] = {
             "url": shuffler.url,
             "key": shuffler.key.encode().hex(),
+            "epsilon": str(shuffler.epsilon),
             "manifest": shuffler.digest,
             "message_size": shuffler.message_size,
         }

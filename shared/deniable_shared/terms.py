@@ -123,4 +123,5 @@ def withholding(manifest: Manifest, agreed: Mapping[str, Terms], today: datetime
             metrics[name] = metrics[name].__replace__(segments=labels)
     names = uncovered(manifest.__replace__(metrics=metrics), agreed, today)
     kept = {name: it for name, it in metrics.items() if name not in names}
-    return manifest.__replace__(metrics=kept, withheld=names)
+    cap = manifest.epsilon_per_day or manifest.daily_cost  # those left out may have spent today
+    return manifest.__replace__(metrics=kept, withheld=names, epsilon_per_day=cap)

@@ -274,6 +274,19 @@ def test_damage_refills_nothing_and_forgets_no_refusal(device):
     assert (status["dropped"], len(device.received())) == ({"damaged_state": 1}, 1)
 
 
+def test_a_year_whose_record_is_lost_counts_as_spent(device):
+    device.install(boolean("constructor", epsilon_per_year=2))
+    event = ("constructor", True)
+    device.run(event)
+    for path in device.state.iterdir():
+        path.write_bytes(path.read_bytes().replace(b'"sent":1', b'"sent":0'))
+    device.run(before="await make().setConsent(true)")
+    device.clock.move(days=1)
+    assert device.run(event)["dropped"] == {"yearly_budget": 1}
+    device.clock.move(days=365)
+    assert (device.run(event)["dropped"], len(device.received())) == ({"yearly_budget": 1}, 2)
+
+
 def test_without_storage_nothing_is_sent_and_it_says_why(device, collector):
     device.state.parent.write_text("a file, where the folder should be")
     status = device.run(("flag", True))

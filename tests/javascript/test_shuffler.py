@@ -80,6 +80,20 @@ def test_a_running_value_goes_on_where_its_segment_has_dummies(device, shuffler,
     assert opened(shuffler, seen, settings["message_size"])[0][8] == (8 if goes_on else 7)
 
 
+@pytest.mark.parametrize(("epsilon", "goes_on"), [(0.5, True), (2, False)])
+def test_a_running_value_joins_no_batch_with_fewer_dummies(device, shuffler, epsilon, goes_on):
+    """No new yes is asked for a metric that has expired."""
+    most = digit(period='"month"', combine='"max"', expires="2030-01-02")
+    device.install(most, shuffler.table)
+    device.run(("digit", 7), before="await make().setConsent(true)")
+    then = device.manifest["shuffler"]
+    device.install(most, shuffler_table(then["url"], then["key"], epsilon))
+    device.clock.move(days=3)
+    device.run()
+    [seen], settings = shuffler.seen, device.manifest["shuffler"] if goes_on else then
+    assert seen.query["manifest"] == settings["manifest"]
+
+
 def test_a_real_shuffler_takes_its_reports_to_the_aggregator(device, tmp_path):
     device.clock.move(seconds=time.time() - device.clock())
     with Parties(tmp_path, boolean(epsilon=4, reports_per_day=2)) as parties:

@@ -51,6 +51,14 @@ def test_with_ask_again_what_is_new_or_dearer_waits_for_a_new_yes(device, collec
     assert (sent(collector), client.status().epsilon_today) == (["flag", "new"], 4)
 
 
+def test_what_a_withheld_metric_spent_today_leaves_the_others_their_budget(device, collector):
+    device.install(boolean(), boolean("dearer"))
+    agree(device)
+    device.run(("dearer", True))
+    device.install(boolean(), boolean("dearer", 2))
+    assert (device.run(("flag", True)).dropped, sent(collector)) == ({}, ["dearer", "flag"])
+
+
 def test_a_running_app_keeps_to_a_later_yes_to_less(device, collector):
     device.install(boolean(), boolean("new"))
     agree(device)
@@ -58,10 +66,57 @@ def test_a_running_app_keeps_to_a_later_yes_to_less(device, collector):
     assert running.flush(LONG)
     device.install(boolean())
     agree(device)  # in an older copy of the app
-    for name, value in BOTH * 2:
+    for name, value in BOTH:
         running.record(name, value)
-        assert running.flush(LONG)
-    assert (sent(collector), running.status().outdated) == (["flag"], True)
+    assert running.flush(LONG)
+    status = running.status()
+    assert (sent(collector), status.outdated) == (["flag"], True)
+    assert status.dropped == {"awaiting_consent": 1}
+
+
+def test_a_running_app_pads_a_metric_that_is_covered_again_with_no_event(device, collector):
+    device.install(boolean(), boolean("padded", idle="false"))
+    agree(device)
+    running = device.client(consent=None)
+    assert running.flush(LONG)
+    terms = device.state / "terms"
+    full = terms.read_text()
+    terms.write_text(full.replace('"padded"', '"other"'))
+    device.clock.move(days=1)
+    assert running.status().epsilon_today == 0
+    terms.write_text(full)
+    running.close()
+    assert running.status().epsilon_today == 1
+
+
+def test_a_running_app_drops_a_label_that_a_later_yes_lacks(device, collector):
+    device.install(boolean(segments='["en", "ill"]'))
+    agree(device)
+    running = device.client(consent=None, segment="ill")
+    device.install(boolean(segments='["en"]'))
+    agree(device)
+    running.record("flag", True)
+    assert running.flush(LONG)
+    assert [seen.query.get("segment") for seen in collector.seen] == [None]
+
+
+def test_a_yes_without_a_metric_that_has_expired_since_silences_nothing(device, collector):
+    device.install(boolean(), boolean("old", expires="2030-01-01"))
+    agree(device)
+    running = device.client(consent=None)
+    device.clock.move(days=1)
+    agree(device)
+    running.record("flag", True)
+    assert running.flush(LONG)
+    assert sent(collector) == ["flag"]
+
+
+def test_terms_without_a_yes_do_not_silence_the_apps_default(device, collector):
+    agree(device)
+    (device.state / "consent").unlink()
+    device.install(boolean(), boolean("new"))
+    device.run(*BOTH)
+    assert sent(collector) == ["flag", "new"]
 
 
 @pytest.mark.parametrize("names_labels", [True, False])

@@ -11,6 +11,7 @@ from deniable_shared.shuffling.protocol import tag
 from support.relay import relay_table
 from support.shuffler import Parties, shuffler_table
 from tests.sdk.support import LONG, Collector, boolean, digit, table
+from tests.sdk.test_pending import set_aside
 
 SECRET = bytes(range(32))
 KEY = ohttp.key_config(1, SECRET)
@@ -77,6 +78,30 @@ def test_an_upgrade_early_in_a_month_keeps_its_running_value(device, shuffler):
     assert device.run().sent == 1
     [(url, _, body)], now = shuffler.seen, deniable.load_manifest(device.manifest).shuffler
     assert (now.digest in url.query, opened(body, now.message_size)[0][8]) == (True, 8)
+
+
+@pytest.mark.parametrize(("epsilon", "goes_on"), [(0.5, True), (2, False)])
+def test_a_running_value_joins_no_batch_with_fewer_dummies(device, shuffler, epsilon, goes_on):
+    """No new yes is asked for a metric that has expired."""
+    most = digit(period='"month"', combine='"max"', expires="2030-01-02")
+    device.install(shuffler.table, most)
+    with device.client() as client:
+        client.set_consent(True)
+    device.run(("digit", "7"))
+    then = deniable.load_manifest(device.manifest).shuffler
+    device.install(shuffler_table(then.url, KEY.encode().hex(), epsilon), most)
+    device.clock.move(days=3)
+    device.run()
+    [(url, _, _)], now = shuffler.seen, deniable.load_manifest(device.manifest).shuffler
+    assert (now if goes_on else then).digest in url.query
+
+
+@pytest.mark.slow
+def test_an_event_that_was_set_aside_joins_no_batch_with_fewer_dummies(device, shuffler):
+    device.install(shuffler.table, digit())
+    set_aside(device, [("digit", "7")])
+    device.install(shuffler_table(f"{shuffler.url}/notes", KEY.encode().hex(), 2), digit())
+    assert (device.run().dropped, shuffler.seen) == ({"cut_short": 1}, [])
 
 
 def test_a_running_value_joins_no_batch_without_dummies_of_its_segment(device, shuffler):

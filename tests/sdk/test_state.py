@@ -13,6 +13,7 @@ import pytest
 
 from deniable._state import database as _database
 from deniable._state import device as _state
+from deniable._state import files
 from tests.sdk.support import LONG, boolean, table
 
 FLAG = ("flag", True)
@@ -59,6 +60,18 @@ def test_damage_renews_nothing_of_a_year(device, collector, clock, damage):
     device.install(boolean(epsilon_per_year=2))
     device.run(FLAG)
     DAMAGE[damage](device.state / "state.db")
+    device.run()
+    clock.move(days=1)
+    assert device.run(FLAG).dropped == {"yearly_budget": 1}
+    clock.move(days=365)
+    assert (device.run(FLAG).dropped, len(collector.seen)) == ({"yearly_budget": 1}, 2)
+
+
+def test_a_year_whose_record_is_lost_counts_as_spent(device, collector, clock):
+    device.install(boolean(epsilon_per_year=2))
+    device.run(FLAG)
+    for name in (files.DATABASE, files.SPARE):
+        DAMAGE["garbage"](device.state / name)
     device.run()
     clock.move(days=1)
     assert device.run(FLAG).dropped == {"yearly_budget": 1}

@@ -57,7 +57,7 @@ class Worker:
         """`earlier` has run so far, without what a new yes covers. This one takes its place."""
         self._manifest = manifest
         self._consent = consent
-        self.agreement = Agreement(consent, manifest.parse(), runtime)
+        self._agreement = Agreement(consent, manifest.parse(), runtime)
         self._transport = transport
         self._runtime = runtime
         self._policy = runtime.policy.relayed() if manifest.parse().relay else runtime.policy
@@ -86,7 +86,7 @@ class Worker:
         self._to_send: SimpleQueue[PendingTask] = SimpleQueue()
         rank = partial(keyed_rank, os.urandom(32))  # a forked child draws a key of its own
         self._recorder = Recorder(self._manifest.parse(), self._announce, rank, self._run_changed)
-        parts = self._spender, self._recorder, self._pending
+        parts = self._spender, self._recorder, self._pending, self._agreement
         self._writer = EventWriter(folder, self._manifest, *parts, allowed, self._began, runtime)
         route = route_of(self._manifest.parse())
         self._sender = Sender(folder, self._transport, route, allowed, runtime, self._policy)
@@ -99,7 +99,7 @@ class Worker:
         self._may_hold_tasks, self._held_at = self._exit_timeout, time.monotonic()
 
     def _allowed(self) -> bool:
-        return not self._abandoned and self._consent.is_on() and self.agreement.still_covers()
+        return not self._abandoned and self._consent.is_on()
 
     def after_fork(self) -> None:
         """The parent's events are the parent's to commit. Threads start with the child's first."""

@@ -95,13 +95,18 @@ class DeviceLedger(NamedTuple):
             ((cap - self.today.epsilon) // cost, Drop.DAILY_BUDGET),
         ]
         if metric.epsilon_per_year is not None:
-            renewed = renewal.reports_left(metric, self.day, self.renewed_at.get(metric.name))
+            renewed = renewal.reports_left(metric, self.day, self._renewed_at(metric.name))
             limits.insert(0, (renewed, Drop.YEARLY_BUDGET))
         if metric.lifetime_epsilon is not None:
             left = metric.lifetime_epsilon - self.lifetime.get(metric.name, 0)
             limits.insert(0, (left // cost, Drop.LIFETIME_BUDGET))
         reports, reason = min(limits, key=lambda limit: limit[0])
         return max(reports, 0), reason
+
+    def _renewed_at(self, name: str) -> int | None:
+        """If the record was lost, all that could be spent on that day counts as spent."""
+        lost = self.periods.lost
+        return self.renewed_at.get(name, None if lost is None else (lost + 365) * DAY)
 
     def charged(self, metric: Metric, reports: int, policy: ClientPolicy) -> "DeviceLedger":
         name, cost = metric.name, metric.mechanism.epsilon * reports
@@ -113,7 +118,7 @@ class DeviceLedger(NamedTuple):
             periods = periods.using(name, metric.period, self.day, policy.remembered_days)
         renewed_at = dict(self.renewed_at)
         if metric.epsilon_per_year is not None:
-            renewed_at[name] = renewal.after(metric, self.day, renewed_at.get(name), reports)
+            renewed_at[name] = renewal.after(metric, self.day, self._renewed_at(name), reports)
         return DeviceLedger(days, lifetime, periods, renewed_at)
 
     def to_json(self) -> dict[str, Any]:

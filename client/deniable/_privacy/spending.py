@@ -28,8 +28,13 @@ class Spender:
 
     def __init__(self, manifest: Manifest, labels: Sequence[object], policy: ClientPolicy) -> None:
         self._cap, self._labels, self._policy = daily_cap(manifest), labels, policy
+        self._metrics = manifest.metrics
         # The metrics that report whether or not the app records anything.
         self.padded = [it for it in manifest.metrics.values() if not it.shows_events]
+
+    def within(self, covered: Manifest) -> "Spender":
+        """For the part of its manifest that a later yes covers."""
+        return Spender(covered, self._labels, self._policy)
 
     def commit(
         self, device: DeviceState, batch: EventBatch, now: float, noise: RandomSource
@@ -43,8 +48,13 @@ class Spender:
                 elif not metric.ends_run:
                     device = self.spend(device, metric, (), now, noise)
             for buffer, events in batch.items():
-                if events and buffer.day == day:
-                    device = self.spend(device, buffer.metric, events, now, noise)
+                if not events or buffer.day != day:
+                    continue
+                if covered := self._metrics.get(buffer.metric.name):
+                    device = self.spend(device, covered, events, now, noise)
+                else:
+                    lost = sum(event.merged for event in events)
+                    device = device.counting({Drop.AWAITING_CONSENT: lost})
         return advance(device, now, self._policy)
 
     def spend(

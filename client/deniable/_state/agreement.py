@@ -1,5 +1,6 @@
 """The terms that a stored yes covers. They have a file of their own, which a no never needs."""
 
+import datetime
 import json
 import os
 from contextlib import suppress
@@ -21,7 +22,7 @@ class Agreement:
         self._consent, self._manifest, self._runtime = consent, manifest, runtime
         self._path = os.path.join(consent.folder, files.TERMS)
         self._today = date_of(day_of(runtime.now()))
-        self._judged: tuple[bytes | None, bool] = None, True
+        self._judged: tuple[object, Manifest] = None, manifest
 
     def store(self) -> None:
         self._store(terms_of(self._manifest, self._today))
@@ -50,20 +51,27 @@ class Agreement:
         except Exception:  # terms that cannot be read cover nothing
             return uncovered(self._manifest, {}, self._today)
 
-    def still_covers(self) -> bool:
-        """False once another copy of the app has stored a yes to less than this manifest."""
+    def still_covered(self) -> Manifest:
+        """`covered` for a running app, since another copy of it may store a yes to less.
+
+        It never waits for the database, and judges again only when the terms or the day change.
+        """
+        if self._consent.decision() != AGREED:
+            return self._manifest
+        today = date_of(day_of(self._runtime.now()))
         with suppress(OSError):
-            if self._manifest.ask_again and (stored := files.read(self._path)) != self._judged[0]:
-                self._judged = stored, not self._left_out()
+            stored = files.read(self._path)
+            if (stored, today) != self._judged[0]:
+                self._judged = (stored, today), self._covered_by(stored, today)
         return self._judged[1]
 
-    def _left_out(self) -> frozenset[str]:
+    def _covered_by(self, stored: bytes | None, today: datetime.date) -> Manifest:
+        if stored is None:
+            return self._manifest
         try:
-            agreed = self._stored()
-            unsaid = agreed is None or lacks_labels(agreed)
-            return frozenset() if unsaid else uncovered(self._manifest, agreed or {}, self._today)
+            return withholding(self._manifest, with_labels(_parsed(stored), self._manifest), today)
         except Exception:  # terms that cannot be read cover nothing
-            return uncovered(self._manifest, {}, self._today)
+            return withholding(self._manifest, {}, today)
 
     def _store(self, terms: dict[str, Terms]) -> None:
         data = json.dumps({"version": _VERSION, "metrics": terms}, sort_keys=True)
@@ -78,10 +86,12 @@ class Agreement:
 
     def _stored(self) -> dict[str, Terms] | None:
         stored = files.read(self._path)
-        if stored is None:
-            return None
-        data = json.loads(stored)
-        return dict(data["metrics"]) if data["version"] == _VERSION else {}
+        return None if stored is None else _parsed(stored)
+
+
+def _parsed(stored: bytes) -> dict[str, Terms]:
+    data = json.loads(stored)
+    return dict(data["metrics"]) if data["version"] == _VERSION else {}
 
 
 def last_manifest(folder: str, runtime: Runtime) -> Manifest | None:

@@ -112,14 +112,14 @@ class Pending:
             with suppress(OSError):
                 files.remove(self._folder, name)
 
-    def take_in(self, state: StoredState) -> list[str]:
+    def take_in(self, state: StoredState, covered: Manifest) -> list[str]:
         """Replay some files. Returns the names to remove once the transaction is committed."""
         before = _replayed(state)
         done = [it for it in before if os.path.exists(os.path.join(self._folder, it))]
         if done != before:
             files.sync_folder(self._folder)  # a file that is forgotten must not come back
         new = [it for it in self.names() if it not in done][: self._runtime.policy.replays_at_once]
-        state.device = self._replay(state.device, new)
+        state.device = self._replay(state.device, new, covered)
         if before or new:
             records.keep(state.db, files.PENDING, records.pack(names=done + new))
         return done + new
@@ -127,9 +127,10 @@ class Pending:
     def preview(self, state: StoredState) -> DeviceState:
         """The device as it will be once it has taken in every file."""
         done = _replayed(state)
-        return self._replay(state.device, [it for it in self.names() if it not in done])
+        new = [it for it in self.names() if it not in done]
+        return self._replay(state.device, new, self._manifest)
 
-    def _replay(self, state: DeviceState, names: Sequence[str]) -> DeviceState:
+    def _replay(self, state: DeviceState, names: Sequence[str], manifest: Manifest) -> DeviceState:
         policy, today = self._runtime.policy, day_of(self._runtime.now())
         for data in _read(self._folder, names):
             if data is None:
@@ -137,15 +138,15 @@ class Pending:
                 continue
             # A replay must not pass for a clock that has gone far back.
             is_late = min(state.ledger.day, today) - day_of(data["time"]) > policy.max_setback_days
-            fits, batch = routes.carries(self._route, data["route"]) and not is_late, {}
+            fits, batch = routes.may_move_to(self._route, data["route"]) and not is_late, {}
             for name, fingerprint, day, is_raw, events in data["buffers"]:
-                metric = self._manifest.metrics.get(name)
+                metric = manifest.metrics.get(name)
                 if metric and metric.fingerprint == fingerprint and fits:
                     batch[EventBuffer(metric, day)] = [_event(is_raw, *it) for it in events]
                 else:
                     state = state.counting({Drop.CUT_SHORT: _count(events)})
             if fits:  # even with no events, since it pads its day
-                spender = Spender(self._manifest, data["labels"], policy)
+                spender = Spender(manifest, data["labels"], policy)
                 state = spender.commit(state, batch, data["time"], SYSTEM)
         return state
 

@@ -4,6 +4,8 @@ A route is text: empty for straight to the aggregator, and otherwise a kind and 
 whatever else that kind needs. A run sends only the uploads that its own manifest's route carries.
 """
 
+import math
+from fractions import Fraction
 from functools import lru_cache
 
 from deniable._privacy.queue import DeviceState
@@ -18,7 +20,7 @@ DIRECT = ""
 def route_of(manifest: Manifest) -> str:
     if via := manifest.shuffler:
         path, key = split_url(via.url).path or "/", via.key.encode().hex()
-        return f"shuffler {via.host} {path} {key} {via.digest} {via.message_size}"
+        return f"shuffler {via.host} {path} {key} {via.digest} {via.message_size} {via.epsilon}"
     return f"relay {manifest.relay.host}" if manifest.relay else DIRECT
 
 
@@ -30,6 +32,16 @@ def carrier(route: str) -> str:
 def carries(route: str, made_for: str) -> bool:
     """A relay also takes what was made to go direct: at worst it passes the address on."""
     return carrier(route) == carrier(made_for) or (not made_for and route.startswith("relay"))
+
+
+def may_move_to(route: str, made_for: str) -> bool:
+    """Whether what was recorded for one route may take another, which hides it no worse."""
+    return carries(route, made_for) and _shuffled_epsilon(route) <= _shuffled_epsilon(made_for)
+
+
+def _shuffled_epsilon(route: str) -> Fraction | float:
+    """The last field of a shuffler's route. Other routes promise none."""
+    return min(map(Fraction, route.split()[6:]), default=math.inf)
 
 
 def unstated_route(manifest: bytes | None) -> str:
@@ -57,14 +69,14 @@ def adopted(device: DeviceState, routes: dict[str, str], manifest: Manifest) -> 
     """The running values that go on under this manifest's route, though made for another.
 
     Any change to an app's metrics changes its shuffler's digest. A running value has never left,
-    so it can join the new batches instead, if they have dummies for its metric and segment.
+    so it can join the new batches instead, if they hide its metric and segment no worse.
     """
     route, found = route_of(manifest), {}
     for name, (_, _, upload) in device.running.items():
         metric = manifest.metrics.get(name)
         same = metric and not metric.retired and metric.fingerprint == upload.fingerprint
         declared = metric and upload.segment in ("", *metric.segments)
-        if same and declared and carrier(routes[upload.key]) == carrier(route):
+        if same and declared and may_move_to(route, routes[upload.key]):
             found[upload.key] = route
     return found
 

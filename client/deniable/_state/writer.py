@@ -15,6 +15,7 @@ from deniable._randomness import SYSTEM
 from deniable._runtime import Runtime
 from deniable._source import ManifestFile
 from deniable._state import database, device, losses, routes
+from deniable._state.agreement import Agreement
 from deniable._state.database import NewerError, StateError
 from deniable._state.device import StoredState
 from deniable._state.pending import Pending
@@ -31,13 +32,14 @@ class EventWriter:
         spender: Spender,
         recorder: Recorder,
         pending: Pending,
+        agreement: Agreement,
         allowed: Callable[[], bool],
         began: float,
         runtime: Runtime,
     ) -> None:
         self._folder = folder
         self._manifest, self._route = manifest, routes.route_of(manifest.parse())
-        self._pending = pending
+        self._pending, self._agreement = pending, agreement
         self._replayed: list[str] = []  # the pending files that the commit under way has taken in
         self._spender = spender
         self._recorder = recorder
@@ -47,16 +49,15 @@ class EventWriter:
         self._announced: list[EventBuffer] = []
         # Held while events are on the move, so that they are committed or given up, never both.
         self._moving = allocate_lock()
-        self._writing = self._given_up = self._is_newer = self._has_committed = (
-            self._has_uploads
-        ) = False
+        self._writing = self._given_up = self._is_newer = False
+        self._has_committed = self._has_uploads = False
+        self._covered = manifest.parse()  # what the user's yes covered at the last commit
         self._saved_day: int | None = None
         self._padded_day: int | None = None  # the last that was committed, or set aside
         # The day and the values in the run's checkpoint. None if it keeps none.
         self._checkpoint: tuple[int, dict[str, Encoded]] | None = None
-        self.run_is_over = (
-            False  # any thread may set it, and the next commit is then the run's last
-        )
+        # Any thread may set this, and the next commit is then the run's last.
+        self.run_is_over = False
         self._unlogged: Counter[str] = Counter()
         self.unsaved_drops: Counter[str] = Counter()
         self._left_empty_at: int | None = None  # the database's time, if its queue was empty then
@@ -110,8 +111,11 @@ class EventWriter:
         self._gather()
         # A replay pads its day. If only events left a file, the day's reports would show them.
         today = day_of(self._runtime.now())
-        unpadded = bool(self._spender.padded) and self._padded_day != today
-        name, stored = self._pending.put(self._batch, even_if_empty=unpadded)
+        covered = self._agreement.still_covered()
+        is_padded = self._padded_day == today and covered is self._covered
+        unpadded = bool(self._spender.padded) and not is_padded
+        batch = {it: held for it, held in self._batch.items() if it.metric.name in covered.metrics}
+        name, stored = self._pending.put(batch, even_if_empty=unpadded)
         if name:
             self._padded_day = today
         for buffer in stored:
@@ -157,6 +161,7 @@ class EventWriter:
             self._gather()
             waiting = self._batch or self.unsaved_drops or self._pending.names()
             is_saved = not waiting and self._saved_day == day_of(self._runtime.now())
+            is_saved = is_saved and self._agreement.still_covered() is self._covered
             return is_saved and self._allowed()  # or else a commit must forget the run's values
 
     def queue_is_empty(self) -> bool:
@@ -220,15 +225,18 @@ class EventWriter:
         if not self._has_committed:
             state.verify()
         state.keep_manifest(self._manifest.read_bytes())
-        state.routes |= routes.adopted(state.device, state.routes, self._manifest.parse())
+        covered = self._covered = self._agreement.still_covered()
+        state.routes |= routes.adopted(state.device, state.routes, covered)
         before = routes.closed_to_others(state.device, state.routes, self._route)
         state.device = before
-        self._replayed = self._pending.take_in(state)
+        self._replayed = self._pending.take_in(state, covered)
         if not self._has_committed:
             state.device = release_padded_days(state.device, self._began)
         self._start_writing()  # only now: until here, exit can still set the events aside
         batch, drops = ({}, {}) if self._given_up else (self._batch, self.unsaved_drops)
-        after = self._spender.commit(state.device, batch, self._runtime.now(), SYSTEM)
+        after = self._spender.within(covered).commit(
+            state.device, batch, self._runtime.now(), SYSTEM
+        )
         state.device = after.counting(drops)
         state.routes = dict.fromkeys(routes.keys_in(after), self._route) | state.routes
         self._has_uploads = bool(after.uploads)

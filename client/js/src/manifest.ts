@@ -65,6 +65,7 @@ export interface RelaySettings {
 export interface ShufflerSettings {
   url: string;
   key: string;
+  epsilon: string;
   manifest: string;
   message_size: number;
 }

@@ -70,9 +70,10 @@ export const spentInAll = (day: Day) =>
 
 export const spentInLife = (ledger: Ledger, name: string) => BigInt(ledger.lifetime[name] ?? 0);
 
+/** If the record was lost, all that could be spent on that day counts as spent. */
 function renewedAt(ledger: Ledger, name: string) {
-  const start = openDay(ledger) * DAY;
-  return Math.max(start, ledger.renewedAt?.[name] ?? start);
+  const unrecorded = ((ledger.lost ?? -Infinity) + 365) * DAY;
+  return Math.max(openDay(ledger) * DAY, ledger.renewedAt?.[name] ?? unrecorded);
 }
 
 const overlap = ([first, last]: number[], [from, to = from]: number[]) =>

@@ -7,7 +7,8 @@
 
 import { type Table, table } from "../json.js";
 import type { Loaded, ShufflerSettings } from "../manifest.js";
-import type { Metric, Terms } from "../privacy/metric.js";
+import { scaled } from "../privacy/bytes.js";
+import { EPSILON_DIGITS, type Metric, type Terms } from "../privacy/metric.js";
 import { allUploads, type Device, seal, type Upload } from "../privacy/queue.js";
 
 export type Queue = Pick<Device, "uploads" | "running">;
@@ -22,8 +23,14 @@ export const routeOf = ({ relay, shuffler }: Loaded) =>
       ? `relay ${hostOf(relay)}`
       : "";
 
-export const shufflerOf = ({ route = "" }: Routed): ShufflerSettings =>
+export const shufflerOf = ({ route = "" }: Pick<Routed, "route">): ShufflerSettings =>
   JSON.parse(route.slice(route.indexOf("{")));
+
+/** What a route's shuffler promises. Other routes promise nothing. */
+function epsilonOf(it: Pick<Routed, "route">) {
+  const epsilon = it.route?.startsWith("shuffler") && shufflerOf(it).epsilon;
+  return epsilon ? scaled(epsilon, EPSILON_DIGITS) : Infinity;
+}
 
 export const emptyQueue = (): Queue => ({ uploads: [], running: table() });
 
@@ -78,7 +85,7 @@ export function splitRoutes(device: Device, route: string, terms: Table<Terms> =
 
 /**
  * Any change to an app's metrics changes its shuffler's digest. A running value has never left, so
- * it can join the new batches instead, if they have dummies for its metric and segment.
+ * it can join the new batches instead, if they hide its metric and segment no worse.
  */
 export function adoptRunning(device: Device, elsewhere: Queue, route: string, metrics: Metric[]) {
   for (const [keyed, it] of Object.entries(elsewhere.running)) {
@@ -88,7 +95,9 @@ export function adoptRunning(device: Device, elsewhere: Queue, route: string, me
       metric.fingerprint === fingerprint &&
       !metric.retired &&
       ["", ...metric.segments].includes(segment);
-    if (sends(route, it.upload) && metrics.some(fits) && !device.running[name]) {
+    const noWorse =
+      sends(route, it.upload) && epsilonOf({ route }) <= epsilonOf(it.upload as Routed);
+    if (noWorse && metrics.some(fits) && !device.running[name]) {
       device.running[name] = { ...it, upload: { ...it.upload, route } as Routed };
       delete elsewhere.running[keyed];
     }
