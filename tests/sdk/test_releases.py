@@ -109,3 +109,13 @@ def test_a_released_sdk_obeys_todays_no(device, collector, home, released, commi
         assert device.run().consent == "off"
     released(commit, "client.record('flag', True)")
     assert collector.seen == []
+
+
+def test_a_rollback_renews_nothing_of_a_year(device, released, commit):
+    device.install(boolean(epsilon_per_year=2))
+    device.run(FLAG)
+    device.install(boolean())
+    released(commit)
+    device.clock.move(days=1)
+    device.install(boolean(epsilon_per_year=2))
+    assert device.run(FLAG).dropped == {"yearly_budget": 1}
