@@ -32,7 +32,7 @@ pytestmark = pytest.mark.slow
 SAMPLES = Path(__file__).with_name("samples_0_2")
 METRICS = "".join(
     [
-        digit(segments=["beta"]),
+        digit(segments=["beta"], epsilon_per_year=40),
         digit("furthest", period='"week"', combine='"max"'),
         table("saved", type='"event"', period='"run"', epsilon=20),
         table("age", type='"cohort"', period='"week"', periods=4, epsilon=20),
@@ -57,7 +57,7 @@ def open_sample(app, sample):
             text = re.sub(r"http://127.0.0.1:\d+", shuffler.url, path.read_text().split("\n")[1])
             path.write_text(f"{hashlib.sha256(text.encode()).hexdigest()}\n{text}")
         app.clock.move(days=6)
-        app.run(consent=None)
+        app.run(("digit", "4"), consent=None)  # which the year has no room for
     assert app.collector.seen == [], "an upload went direct"
     # The last two are this run's own: a week has begun, and nothing was saved.
     stored = {("digit", 3): 1, ("furthest", 7): 1, ("saved", 1): 1, ("age", 0): 1}

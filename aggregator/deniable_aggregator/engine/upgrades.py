@@ -14,7 +14,7 @@ from deniable_shared.rounding import rounded_up
 # Errors are compared at this many devices, and a smaller change than this factor is not named.
 _DEVICES, _NOTICEABLE = 100_000, 1.05
 # These keys change what a report stands for, but are not in the fingerprint.
-_UNMARKED = ("reports_per_day", "sample", "idle", "unit")
+_UNMARKED = ("reports_per_day", "epsilon_per_year", "sample", "idle", "unit")
 
 
 def consequences(before: Mapping[str, Metric], after: Mapping[str, Metric]) -> dict[str, list[str]]:

@@ -11,7 +11,7 @@ from deniable_shared.shuffling import protocol
 class ShuffledTransport(Transport):
     def _exchange(self, upload: QueuedUpload, route: str) -> Reply:
         """The upload joins the batch of the manifest that it was made under, with its dummies."""
-        _, _, path, key, digest, message_size, *_ = route.split()
+        _, _, path, key, digest, message_size, _ = route.split()
         tag, size = (
             protocol.tag(upload.metric, upload.fingerprint, upload.segment),
             upload.report_size,

@@ -41,7 +41,7 @@ def may_move_to(route: str, made_for: str) -> bool:
 
 def _shuffled_epsilon(route: str) -> Fraction | float:
     """The last field of a shuffler's route. Other routes promise none."""
-    return min(map(Fraction, route.split()[6:]), default=math.inf)
+    return Fraction(route.split()[-1]) if route.startswith("shuffler") else math.inf
 
 
 def unstated_route(manifest: bytes | None) -> str:
