@@ -143,6 +143,21 @@ def test_a_comparison_counts_the_other_definitions_of_both_sides(tmp_path):
     assert "nothing to compare" in estimate.notes()[-1]
 
 
+def test_a_definition_of_the_compared_side_is_not_said_to_have_no_reports(tmp_path, capsys):
+    table = '[metrics.m]\ntype = "boolean"\nsegments = ["old", "new"]\nepsilon = '
+    with Service(tmp_path, table + "1") as service:
+        client = Aggregator(f"http://127.0.0.1:{service.port}", TOKEN)
+        old = service.metrics["m"]
+        client.upload(old, TODAY, bytes(40), "old")
+        new = service.redeclare(table + "2")["m"]
+        client.upload(new, TODAY, bytes(50), "new")
+        estimate = client.estimate("notes", "m", segments="new", compare_segments="old")
+    print_estimate(estimate.to_dict(), "table")
+    printed = capsys.readouterr().out
+    assert f"Definition {old.fingerprint}: only on the compared side" in printed
+    assert f"Definition {new.fingerprint}: 50 reports" in printed
+
+
 @pytest.mark.parametrize(
     ("keys", "devices", "said"),
     [

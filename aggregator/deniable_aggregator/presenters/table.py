@@ -78,8 +78,10 @@ def _print_definitions(result: Result) -> None:
     merged = result.definitions or []
     for each in merged if len(merged) > 1 or any(it.changes for it in merged) else ():
         since = f", first seen on {each.since}" if each.since else ""
-        counted = f"Definition {each.fingerprint}: {each.reports:,} reports{since}."
-        say(" ".join([counted, *each.changes]))
+        reports = _counted(each.reports, "reports")
+        if not each.reports and result.comparison and result.comparison.reports:
+            reports = "only on the compared side"
+        say(" ".join([f"Definition {each.fingerprint}: {reports}{since}.", *each.changes]))
 
 
 def _print_part(place: Place, values: int, heading: str) -> None:
