@@ -192,7 +192,8 @@ def test_an_app_with_no_reports_and_one_that_is_not_served(service):
         ("day", "week", True, "06-01 06-07 05-25 05-31"),
         ("week", "day", False, "06-03 06-09 05-27 06-02"),
         ("week", "week", True, "05-27 06-02 05-20 05-26"),
-        ("week", "month", False, "05-13 06-09 04-15 05-12"),
+        ("week", "month", False, "04-29 05-26 04-01 04-28"),
+        ("week", "month", True, "04-29 05-26 04-01 04-28"),
         ("month", "week", True, "04-01 04-30 03-01 03-31"),
     ],
 )

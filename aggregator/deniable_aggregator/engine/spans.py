@@ -26,7 +26,10 @@ def compared_spans(
     """
     end = day_number(today)
     if period == "week":
-        end, length = days_of("week", end)[0] - 7 * complete, max(_LENGTH[interval], 7)
+        latest, length = end - 7 * complete, max(_LENGTH[interval], 7)
+        if interval == "month":  # the last four weeks that ended by the end of last month
+            latest = min(latest, days_of("month", end)[0])
+        end = days_of("week", latest)[0]
         return Spans(range(end - length, end), range(end - 2 * length, end - length))
     if period == "month":
         end = _month_before(end)[0] if complete else end
