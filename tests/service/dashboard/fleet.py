@@ -61,6 +61,7 @@ fields.os = ["Linux", "A system with a remarkably long name"]
 fields.plan = ["free", "paid", "student", "team", "enterprise", "trial"]
 
 [metrics.visit]
+reports_per_day = 5
 type = "table"
 epsilon = 4
 fields = {{ country = ["FR", "US"], page = ["home", "docs"] }}

@@ -70,7 +70,7 @@ def test_a_monthly_metric_is_read_by_whole_months(reader):
 def test_a_filtered_share_says_whose_it_is(reader):
     page = reader.open("visit", rows="page", columns="-", **{"only.country": "FR"})
     assert numbers(reader.text(".tile"))[0] == pytest.approx(75, abs=4)
-    assert "where country is FR, likely" in reader.text(".tile")
+    assert "where country is FR (up to 5 a day from each device), likely" in reader.text(".tile")
     page.get_by_label("Shares of these only").uncheck()
     reader.settle()
     assert numbers(reader.text(".tile"))[0] == pytest.approx(15, abs=2)
@@ -147,7 +147,8 @@ def test_marks_are_filters_and_metrics_that_ended_say_so(reader):
 def test_what_a_link_asks_in_vain_is_named(reader):
     asked = {"from": "2030-06-10", "to": "2030-06-01", "compare_from": "June", "interval": "hour"}
     page = reader.open("dark", **asked)
-    first, second, third = page.locator(".notice").all_inner_texts()
+    first, second, third, usual = page.locator(".notice").all_inner_texts()
+    assert usual.startswith("A report is a random event")
     assert "dates, “2030-06-10” to “2030-06-01”, are not two days in order" in first
     assert "dates to compare with, “June”" in second
     assert "the interval “hour”" in third

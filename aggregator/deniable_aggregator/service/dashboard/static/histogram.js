@@ -15,7 +15,7 @@ import {
   withRange,
 } from "./format.js";
 import { chart, column, extent, legend, line, plotArea, text } from "./marks.js";
-import { totalOf } from "./population.js";
+import { population, totalOf } from "./population.js";
 import {
   followedLevels,
   quantileChoice,
@@ -91,15 +91,15 @@ export function histogramView(page, answer) {
   const save = downloadButton(page, () => rows.map((row) => record(row)));
   return {
     noun: "bin",
-    axis: `Percentiles over ${answer.population}${symbol ? `, in ${symbol}` : ""}`,
+    axis: `Percentiles over ${population(page, answer)}${symbol ? `, in ${symbol}` : ""}`,
     ordered: true,
     name,
     headline: [
-      quantileTile(answer, 0.5, unit, "Median", `over ${answer.population}, `),
+      quantileTile(answer, 0.5, unit, "Median", `over ${population(page, answer)}, `),
       rarestTile(answer),
     ],
     picture: card("picture", `How the values are spread${symbol ? `, in ${symbol}` : ""}`, save, [
-      h("p.axis", `Share of ${answer.population}`),
+      h("p.axis", `Share of ${population(page, answer)}`),
       chart("The share in each bin", { class: "tall" }, (...size) =>
         drawing(answer, unit, name, ...size),
       ),

@@ -4,6 +4,7 @@ import { downloadButton } from "./csv.js";
 import { card, note, svg, tile } from "./dom.js";
 import { inUnit, named, PLAIN, rough } from "./format.js";
 import { chart, line, scale, text, ticks } from "./marks.js";
+import { population } from "./population.js";
 
 /** @param {Point} mean @param {Unit} unit @param {number} width */
 function drawing(mean, unit, width) {
@@ -30,7 +31,7 @@ export function marginTile({ low, high }, unit) {
 export function meanView(page, answer, mean) {
   const unit = inUnit(PLAIN, answer.unit);
   const name = answer.mean_of ? "Daily total" : "Average";
-  const of = answer.mean_of ? "for each device and day" : `over ${answer.population}`;
+  const of = answer.mean_of ? "for each device and day" : `over ${population(page, answer)}`;
   const axis = `${answer.mean_of ? "Average total" : name} ${of}${answer.unit ? `, in ${answer.unit}` : ""}`;
   const words = `The true average is likely from ${unit.range(mean)}`;
   const save = downloadButton(page, () => [

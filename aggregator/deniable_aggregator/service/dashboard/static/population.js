@@ -6,12 +6,15 @@ import { COUNT, capital, count, plural } from "./format.js";
 import { onlyWhere } from "./rows.js";
 
 /**
- * What shares and means are of, in words that follow "of".
+ * What shares and means are of, in words that follow "of". Their limits are in parentheses, since
+ * more words follow.
  * @param {Page} page @param {Api.Answer} answer
  */
 export function population({ question }, answer) {
-  if (question.given) return answer.population + onlyWhere(question);
-  return question.where ? `all ${answer.population}` : answer.population;
+  const [words, limits] = answer.population.split(/, (.*)/);
+  const all = question.where && !question.given ? "all " : "";
+  const where = question.given ? onlyWhere(question) : "";
+  return `${all}${words}${where}${limits ? ` (${limits})` : ""}`;
 }
 
 /** The same without its qualifications, as in "events". @param {Api.Answer} answer */

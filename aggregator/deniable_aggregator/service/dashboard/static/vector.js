@@ -6,6 +6,7 @@ import { card, note, svg, tile } from "./dom.js";
 import { PLAIN, plural, withRange } from "./format.js";
 import { chart, column, extent, legend, line, outlines, plotArea } from "./marks.js";
 import { marginTile } from "./mean.js";
+import { population } from "./population.js";
 import { rowList } from "./rowlist.js";
 
 // A coordinate with fewer pixels than this has no room for a column and a whisker.
@@ -30,9 +31,9 @@ function drawing(means, width, height) {
 
 /**
  * It was picked by its estimate, so its range holds for all at once.
- * @param {Api.CoordinateMean} top @param {string} population
+ * @param {Api.CoordinateMean} top @param {string} whom
  */
-function largestTile(top, population) {
+function largestTile(top, whom) {
   const point = {
     estimate: top.estimate,
     low: top.likely_low,
@@ -44,12 +45,13 @@ function largestTile(top, population) {
     : tile(
         "Furthest from zero",
         name({ value: top.index }),
-        `${PLAIN.figure(point)} over ${population}, likely ${PLAIN.range(point)}`,
+        `${PLAIN.figure(point)} over ${whom}, likely ${PLAIN.range(point)}`,
       );
 }
 
 /** @type {(page: Page, answer: Api.Answer, means: Api.CoordinateMean[]) => View} */
-export function vectorView(page, { reports, population }, means) {
+export function vectorView(page, answer, means) {
+  const [{ reports }, whom] = [answer, population(page, answer)];
   const rows = means
     .map((mean) => ({ ...mean, value: mean.index }))
     .sort((a, b) => Math.abs(b.estimate) - Math.abs(a.estimate));
@@ -66,12 +68,12 @@ export function vectorView(page, { reports, population }, means) {
       `${plural(found.length, "coordinate")}, furthest from zero first. Tick some to follow them over time.`,
   });
   const save = downloadButton(page, () => means.map((mean) => ({ reports, ...mean })));
-  const title = `The mean of each coordinate over ${population}`;
+  const title = `The mean of each coordinate over ${whom}`;
   return {
     noun: "coordinate",
-    axis: `Mean over ${population}`,
+    axis: `Mean over ${whom}`,
     name,
-    headline: [largestTile(rows[0], population), marginTile(means[0])],
+    headline: [largestTile(rows[0], whom), marginTile(means[0])],
     picture: card(
       "picture",
       title,
