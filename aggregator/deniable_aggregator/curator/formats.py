@@ -9,9 +9,7 @@ from msgspec import UNSET
 
 from deniable_aggregator.curator.figures import as_result
 from deniable_aggregator.presenters.results import csv_cell, recorded_rows
-from deniable_aggregator.presenters.rows import (
-    flat,
-)
+from deniable_aggregator.presenters.rows import flat
 from deniable_shared.rounding import rounded_up
 
 Release = dict[str, Any]

@@ -76,7 +76,10 @@ def _counted_in_words(kind: MetricType[Any], scope: Scope) -> str:
 
 
 def _daily_limit(kind: MetricType[Any]) -> int | None:
-    """The runs or events that a device's day can count, unless the manifest made room for all."""
+    """The most runs or events that count in a device's day.
+
+    None for runs or a sample with several reports a day, whose limit is meant to cover them all.
+    """
     metric = kind.metric
     if kind.represents not in ("runs", "events"):
         return None

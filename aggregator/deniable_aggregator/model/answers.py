@@ -11,6 +11,7 @@ Counted = Annotated[
     Literal["devices", "reports"],
     Meta(description="Devices, where no device can have sent two of the reports."),
 ]
+Complete = Annotated[bool, Meta(description="False while late reports can still arrive.")]
 Represents = Annotated[
     Literal["devices", "device_days", "runs", "events"],
     Meta(description="What a report stands for."),
@@ -132,7 +133,7 @@ class Part(Struct, kw_only=True, omit_defaults=True):
 class Period(Part, kw_only=True, rename=_DAYS):
     first: datetime.date
     last: datetime.date
-    complete: Annotated[bool, Meta(description="False while late reports can still arrive.")]
+    complete: Complete
     counted: Counted
 
 
@@ -179,7 +180,7 @@ class Imbalance(Struct):
 class Comparison(Struct, rename=_DAYS):
     first: datetime.date
     last: datetime.date
-    complete: bool
+    complete: Complete
     counted: Counted
     segments: list[str]
     reports: int
@@ -246,7 +247,7 @@ class Result(Part, kw_only=True, rename=_DAYS):
 class Answer(Result, kw_only=True, rename=_DAYS):
     first: datetime.date
     last: datetime.date
-    complete: Annotated[bool, Meta(description="False while late reports can still arrive.")]
+    complete: Complete
     counted: Counted
     represents: Represents
     population: Annotated[str, Meta(description="In words, as in: 20% of ...")]

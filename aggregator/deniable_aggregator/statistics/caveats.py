@@ -33,14 +33,15 @@ def caveats(metric: Metric, reports: int, padding_effect: str | None = None) -> 
     elif metric.sample == "fair" and metric.shows_events and not metric.period:
         notes.append(
             "A report is a random event of a device's day. A new device sends at once, so one that "
-            "never returns leans toward its first events. For shares of all events, use one_in."
+            "never returns leans toward its first events. Figures of all events need one_in in the "
+            "manifest."
         )
     if metric.one_in and metric.represents in ("events", "runs"):
         yearly = metric.epsilon_per_year and renewal.most_reports(metric, 1)
         limits = f"{daily} a day" + (f" and about {yearly:,} a year" if yearly else "")
         notes.append(
             f"A device reports one in {metric.one_in:,} of its {metric.represents}, and sends at "
-            f"most {limits}. Any that are busier than that are undercounted."
+            f"most {limits}. Busier devices are undercounted."
         )
     if metric.needs_return:
         notes.append(

@@ -31,7 +31,7 @@ class ItemCounts(Counts):
         part.notes += dict.fromkeys(
             f"Some sets were full at max_items = {most}, and any that were longer were cut at "
             "random. So a share may be too low by up to the share of sets that were full, which "
-            "no interval includes. To keep more, raise max_items."
+            "no interval includes. To keep more, raise max_items in the manifest."
             for most, counts in self.with_room
             if _full([counts]).low > 0
         )

@@ -176,7 +176,7 @@ class LocationType(PathType[Location]):
         if crowded and named is None:
             note = (
                 f"Only the {_MOST_OPENED:,} fullest cells of a level were searched. "
-                f"Search one part of the map with where, as in {_WHERE}=u0."
+                "Ask for one part of the map to see more of its cells."
             )
             figures = replace(figures, notes=(*figures.notes, note))
         among = 0 if listed else _STRICTER * len(cells)
