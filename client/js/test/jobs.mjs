@@ -2,7 +2,7 @@
 
 import { load } from "../dist/manifest.js";
 import { claim } from "../dist/network/retry.js";
-import { QUEUE_LIMITS } from "../dist/policy.js";
+import { PARALLEL_UPLOADS, QUEUE_LIMITS } from "../dist/policy.js";
 import { fromHex, times, toHex } from "../dist/privacy/bytes.js";
 import { encodeSafely, newRecorder } from "../dist/privacy/events.js";
 import { dateOf, dayOf } from "../dist/privacy/metric.js";
@@ -65,11 +65,11 @@ export const JOBS = {
         const save = () => {
           commit(device, app, labels, [recorder.take()(noise, device.secret)], now, noise);
           advance(device, now);
-          sealForLeaving(device);
+          sealForLeaving(device, PARALLEL_UPLOADS);
         };
         releasePaddedDays(device, now);
         save();
-        const tickets = prepay(device, app, labels, recorder, now, noise);
+        const tickets = prepay(device, app, labels, recorder.ending(), now, noise);
         for (const [name, value] of events) if (recorder.add(name, value, day)) save();
         const ready = readyUploads(device, now);
         device.uploads = device.uploads.filter((it) => !ready.includes(it));
