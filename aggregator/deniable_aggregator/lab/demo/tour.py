@@ -18,18 +18,21 @@ app = "notes"
 [metrics.dark_mode]
 type = "boolean"
 epsilon = 1.1
+period = "day"
 description = "Is dark mode on?"
 
 [metrics.browser]
 type = "category"
 values = ["Chrome", "Safari", "Edge", "Firefox"]
 epsilon = 2
+period = "day"
 description = "Which browser opens shared notes?"
 
 [metrics.font]
 type = "string"
 mechanism = "rappor"
 parameters = { bits = 32, hashes = 1, cohorts = 16, f = 0.1, p = 0.1, q = 0.8 }
+period = "day"
 description = "Which font is the editor set to?"
 
 [metrics.emoji]
@@ -37,6 +40,7 @@ type = "string"
 mechanism = "cms"
 epsilon = 4
 parameters = { rows = 256, width = 256 }
+period = "day"
 description = "Which emoji was typed first today?"
 """
 
