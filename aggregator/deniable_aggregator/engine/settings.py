@@ -24,7 +24,7 @@ _date_of = lru_cache(1)(date_of)
 
 
 def utc_today() -> datetime.date:
-    """Every upload asks, and this takes a third of the time of `datetime.now`."""
+    """Every upload asks, so the date is made only once a day."""
     return _date_of(int(time.time()) // 86_400)
 
 

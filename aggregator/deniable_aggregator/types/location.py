@@ -69,7 +69,7 @@ def _town(cell: str) -> str | None:
     return town_of(bounds(cell))
 
 
-@lru_cache(1)  # and measures the same ones
+@lru_cache(1)  # each period and segment measures the same cells
 def _spelt(discovered: tuple[bytes, ...]) -> tuple[list[str], list[bytes]]:
     """The cells as rows name them, and as devices encode them."""
     cells = [*map(bytes.decode, discovered)]
@@ -172,8 +172,8 @@ class LocationType(PathType[Location]):
         rows = {cell: row for row, cell in enumerate(level)}
         cells = [cell for cell in (rows if named is None else named) if cell.startswith(within)]
         figures = figures.only(np.array([rows[cell] for cell in cells], np.intp))
-        listed = breakdown.candidates is not None
-        if crowded and named is None:
+        listed = named is not None
+        if crowded and not listed:
             note = (
                 f"Only the {_MOST_OPENED:,} fullest cells of a level were searched. "
                 "Ask for one part of the map to see more of its cells."

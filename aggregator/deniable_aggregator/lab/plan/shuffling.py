@@ -47,12 +47,9 @@ def with_and_without(metric: Metric, devices: int, outlook: Outlook) -> dict[str
 def _at(metric: Metric, epsilon: Fraction) -> Metric | None:
     """With the default mechanism for that epsilon, and as many reports in a year and a lifetime."""
     table = {k: it for k, it in metric.definition.items() if k not in ("mechanism", "parameters")}
-    if metric.lifetime_epsilon:
-        reports = metric.lifetime_epsilon // metric.mechanism.epsilon
-        table["lifetime_epsilon"] = float(reports * epsilon)
-    if metric.epsilon_per_year:
-        reports = metric.epsilon_per_year // metric.mechanism.epsilon
-        table["epsilon_per_year"] = float(reports * epsilon)
+    for key in ("epsilon_per_year", "lifetime_epsilon"):
+        if limit := getattr(metric, key):
+            table[key] = float(limit // metric.mechanism.epsilon * epsilon)
     try:
         return parse_metric(metric.app, metric.name, {**table, "epsilon": float(epsilon)})
     except ManifestError:
