@@ -49,12 +49,13 @@ def test_exactly_what_is_named_goes_and_only_new_uploads_come_back(tmp_path, loc
 
 
 def test_days_that_are_held_back_can_be_erased(tmp_path, location):
-    with Service(tmp_path, store=location) as service:
+    with Service(tmp_path, store=location, confirmed_dates=()) as service:
         browser, store = service.metrics["browser"], service.store
         service.upload(browser, b"\0")
         wait_until(lambda: not store.unfolded(), "it is folded")
         [series] = store.series("notes", "browser")
         service.day = ago(-365)
+        wait_until(lambda: service.sample("held_days") == 1, "it is held back")
         assert erase(service).json["reports"] == 1
         assert store.days() == store.chunk_numbers(series) == []
 
