@@ -5,6 +5,7 @@ import pytest
 from support import javascript
 from support.outside import program
 from tests.javascript.support import NodeDevice
+from tests.sdk.conftest import secure  # noqa: F401
 from tests.sdk.support import Clock, Collector
 
 

@@ -35,7 +35,7 @@ class NodeDevice:
         """
         return subprocess.Popen(
             [node(), "--input-type=module", "--eval", prelude + code],
-            env={**os.environ, **(env or {})},
+            env={**os.environ, "https_proxy": "", "no_proxy": "", **(env or {})},
             cwd=self.package,
             pass_fds=pass_fds,
             text=True,

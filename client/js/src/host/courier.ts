@@ -13,6 +13,7 @@ import fs from "node:fs";
 import { basename, dirname, join, parse, resolve } from "node:path";
 import type { Loaded } from "../manifest.js";
 import { keySchedule, publicKeyIn } from "../network/ohttp.js";
+import { tunnelTo } from "../network/proxy.js";
 import { messagesOf } from "../network/shuffler.js";
 import { bodyOf, directUrl, pathOf, RECEIPT_TYPE } from "../network/transport.js";
 import { DAY, NETWORK_TIMEOUT } from "../policy.js";
@@ -24,19 +25,30 @@ import { offFile } from "./environment.js";
 const PROGRAM = `// Deniable sends the reports of a run that has ended.
 const fs = require("node:fs");
 const { relay, main, state, off, note, time, uploads } = JSON.parse(fs.readFileSync(0, "utf8"));
-const post = (url, body, given) => new Promise((resolve, reject) => {
+const tunnels = JSON.parse(process.env.DENIABLE_TUNNELS);
+const open = (tunnel, signal) => new Promise((resolve, reject) => {
+  require("node:http")
+    .request({ ...tunnel, agent: false, signal })
+    .on("connect", ({ statusCode }, socket) =>
+      statusCode === 200 ? resolve(socket) : reject(Error("https_proxy answered " + statusCode)))
+    .on("error", reject)
+    .end();
+});
+async function post(url, body, given) {
   const headers = { "User-Agent": "deniable", ...given };
   const signal = AbortSignal.timeout(${1000 * NETWORK_TIMEOUT});
   const options = { method: "POST", agent: false, rejectUnauthorized: true, headers, signal };
-  require("node:" + url.split(":")[0])
+  const tunnel = tunnels[new URL(url).origin];
+  if (tunnel) options.socket = await open(tunnel, signal);
+  return new Promise((resolve, reject) => require("node:" + url.split(":")[0])
     .request(url, options, (it) => resolve({
       status: it.statusCode,
       headers: { get: (name) => it.headers[name] },
       body: require("node:stream").Readable.toWeb(it),
     }))
     .on("error", reject)
-    .end(body);
-});
+    .end(body));
+}
 async function send(target, body) {
   if (relay) {
     const load = require("node:module").createRequire(main);
@@ -113,6 +125,7 @@ export function dispatch(app: Loaded, url: string, uploads: Upload[], note: stri
   if (!isPlainNode()) return;
   try {
     const script = resolve(process.argv[1] ?? "main");
+    const tunnels: Record<string, unknown> = {};
     const parcel = {
       relay: app.relay,
       main: unless(["ENOENT"], () => fs.realpathSync(script)) ?? script,
@@ -122,6 +135,8 @@ export function dispatch(app: Loaded, url: string, uploads: Upload[], note: stri
       time,
       uploads: uploads.map((it) => {
         const [target, body] = requestOf(app, url, it);
+        const { origin } = new URL(app.relay?.url ?? target);
+        tunnels[origin] = tunnelTo(origin);
         const attempt = { key: it.key, metric: it.metric, reports: it.reports.map(() => "") };
         return [attempt, target, Buffer.from(body).toString("base64")];
       }),
@@ -134,7 +149,12 @@ export function dispatch(app: Loaded, url: string, uploads: Upload[], note: stri
       // It holds none of the app's pipes or folders, and loads none of its instruments.
       stdio: descriptors(input),
       cwd: parse(note).root,
-      env: { ...process.env, NODE_OPTIONS: "", NODE_V8_COVERAGE: "" },
+      env: {
+        ...process.env,
+        NODE_OPTIONS: "",
+        NODE_V8_COVERAGE: "",
+        DENIABLE_TUNNELS: JSON.stringify(tunnels), // so that no proxy's password is on the disk
+      },
       detached: true,
       windowsHide: true,
     })

@@ -1,10 +1,11 @@
 /** Node's own client. Its `fetch` would share connections, which ties uploads together. */
 
 import dns from "node:dns";
-import type { ClientRequest } from "node:http";
-import type { LookupFunction } from "node:net";
+import type { ClientRequest, RequestOptions } from "node:http";
+import type { LookupFunction, Socket } from "node:net";
 import { Readable } from "node:stream";
 import { NETWORK_TIMEOUT } from "../policy.js";
+import { tunnelTo } from "./proxy.js";
 import type { Post } from "./transport.js";
 
 /**
@@ -28,46 +29,70 @@ const lookUpBy =
  * So the lookup and each of two addresses get only `connectSeconds`, and `requests` lets exit end
  * them sooner.
  */
-export const postByHttp =
-  (connectSeconds: number, requests: Set<ClientRequest>): Post =>
-  async (url, body, headers) => {
-    const client = await (url.startsWith("https:") ? import("node:https") : import("node:http"));
-    return new Promise((resolve, reject) => {
-      const probe = new dns.Resolver();
-      const request = client.request(url, {
-        lookup: lookUpBy(probe),
-        method: "POST",
-        agent: false,
-        // Said outright, or the app's NODE_TLS_REJECT_UNAUTHORIZED would decide.
-        rejectUnauthorized: true,
-        // Node's own 250 ms would never reach a distant host that has a second address.
-        ...{ autoSelectFamilyAttemptTimeout: Math.ceil(1000 * connectSeconds) },
-        // No version and no platform: they would tell devices apart.
-        headers: { "User-Agent": "deniable", ...headers },
-      });
-      const giveUpAfter = (seconds: number, what: string) =>
-        setTimeout(() => request.destroy(Error(`${what} timed out`)), 1000 * seconds).unref();
-      const whole = giveUpAfter(NETWORK_TIMEOUT, "the request");
-      let connecting = giveUpAfter(connectSeconds, "connecting");
-      let addresses = 0;
-      requests.add(request);
-      request.on("socket", (socket) => {
-        socket.unref();
-        socket.on("lookup", () => {
-          clearTimeout(connecting);
-          connecting = giveUpAfter(connectSeconds * Math.min(++addresses, 2), "connecting");
-        });
-        socket.once("connect", () => clearTimeout(connecting));
-      });
-      request.on("close", () => {
-        requests.delete(request);
-        probe.cancel();
-        clearTimeout(whole);
+export function postByHttp(connectSeconds: number, requests: Set<ClientRequest>): Post {
+  function begin(make: (usual: RequestOptions) => ClientRequest, reject: (error: Error) => void) {
+    const probe = new dns.Resolver();
+    const request = make({
+      lookup: lookUpBy(probe),
+      agent: false,
+      // Node's own 250 ms would never reach a distant host that has a second address.
+      ...{ autoSelectFamilyAttemptTimeout: Math.ceil(1000 * connectSeconds) },
+    });
+    const giveUpAfter = (seconds: number, what: string) =>
+      setTimeout(() => request.destroy(Error(`${what} timed out`)), 1000 * seconds).unref();
+    const whole = giveUpAfter(NETWORK_TIMEOUT, "the request");
+    let connecting = giveUpAfter(connectSeconds, "connecting");
+    let addresses = 0;
+    requests.add(request);
+    request.on("socket", (socket) => {
+      socket.unref();
+      if (!socket.connecting) clearTimeout(connecting);
+      socket.on("lookup", () => {
         clearTimeout(connecting);
+        connecting = giveUpAfter(connectSeconds * Math.min(++addresses, 2), "connecting");
       });
-      request.on("error", (error: NodeJS.ErrnoException) =>
-        reject(Error(error.message || error.code)),
-      );
+      socket.once("connect", () => clearTimeout(connecting));
+    });
+    request.on("close", () => {
+      requests.delete(request);
+      probe.cancel();
+      clearTimeout(whole);
+      clearTimeout(connecting);
+    });
+    return request.on("error", (error: NodeJS.ErrnoException) =>
+      reject(Error(error.message || error.code)),
+    );
+  }
+
+  async function open(tunnel: RequestOptions): Promise<Socket> {
+    const { request } = await import("node:http");
+    return new Promise((resolve, reject) => {
+      const failed = (error: Error) => reject(Error(`https_proxy failed: ${error.message}`));
+      begin((usual) => request({ ...usual, ...tunnel }), failed)
+        .on("connect", ({ statusCode }, socket) => {
+          if (statusCode === 200) return resolve(socket);
+          socket.destroy();
+          failed(
+            Error(`it answered ${statusCode}${statusCode === 407 ? "; check its password" : ""}`),
+          );
+        })
+        .end();
+    });
+  }
+
+  return async (url, body, headers) => {
+    const client = await (url.startsWith("https:") ? import("node:https") : import("node:http"));
+    const tunnel = tunnelTo(url);
+    const options = {
+      ...(tunnel && { socket: await open(tunnel) }),
+      method: "POST",
+      // Said outright, or the app's NODE_TLS_REJECT_UNAUTHORIZED would decide.
+      rejectUnauthorized: true,
+      // No version and no platform: they would tell devices apart.
+      headers: { "User-Agent": "deniable", ...headers },
+    };
+    return new Promise((resolve, reject) => {
+      const request = begin((usual) => client.request(url, { ...usual, ...options }), reject);
       request.on("response", (response) => {
         response.on("error", reject);
         resolve({
@@ -83,3 +108,4 @@ export const postByHttp =
       request.end(body);
     });
   };
+}

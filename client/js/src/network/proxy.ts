@@ -1,0 +1,34 @@
+/** The proxy that HTTPS goes through in Node. No message quotes the setting, which may hold a password. */
+
+import type { RequestOptions } from "node:http";
+import { unescape as decoded } from "node:querystring";
+
+const variable = (name: string) =>
+  (process.env[name] ?? process.env[name.toUpperCase()] ?? "").trim();
+
+/** A name in `no_proxy` also covers the names below it. */
+const isExempt = (...forms: string[]) =>
+  variable("no_proxy")
+    .toLowerCase()
+    .split(/[\s,]+/)
+    .map((name) => name.replace(/^\*?\./, ""))
+    .some((name) => name === "*" || forms.some((it) => name && `.${it}`.endsWith(`.${name}`)));
+
+const unbracketed = (hostname: string) => hostname.replace(/^\[|]$/g, "");
+
+/** The request that asks `https_proxy` for a tunnel to this address, unless it is reached directly. */
+export function tunnelTo(url: string): RequestOptions | undefined {
+  const { protocol, hostname, port } = new URL(url);
+  const [setting, path] = [variable("https_proxy"), `${hostname}:${port || 443}`];
+  if (protocol !== "https:" || !setting || isExempt(hostname, unbracketed(hostname), path)) return;
+  // By hand, since people do not escape the brackets, slashes and at signs in a password.
+  const [, scheme = "http", credentials = "", host, proxyPort = 443] =
+    /^(?:(\w+):\/\/)?(?:(.*)@)?([\w.-]+|\[[\da-f:.]+])(?::(\d+))?\/?$/i.exec(setting) ?? [];
+  if (!host || scheme.toLowerCase() !== "http")
+    throw Error("the proxy in https_proxy must look like http://[user:password@]host:port");
+  const headers: Record<string, string> = { Host: path };
+  if (credentials.includes(":"))
+    headers["Proxy-Authorization"] =
+      `Basic ${Buffer.from(decoded(credentials)).toString("base64")}`;
+  return { method: "CONNECT", host: unbracketed(host), port: proxyPort, path, headers };
+}
