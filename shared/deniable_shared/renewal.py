@@ -42,3 +42,10 @@ def reports_left(metric: Metric, day: int, renewed_at: int | None) -> int:
 def most_reports(metric: Metric, days: int) -> int:
     """Of one device, in this many days in a row."""
     return ((days - 1) * DAY + _YEAR) // interval(metric)
+
+
+def affordable(metric: Metric, days: int) -> float:
+    """As `most_reports`, but under `lifetime_epsilon` too. Infinite if it has neither limit."""
+    yearly = most_reports(metric, days) if metric.epsilon_per_year else math.inf
+    lifetime = metric.lifetime_epsilon
+    return min(yearly, lifetime // metric.mechanism.epsilon) if lifetime else yearly

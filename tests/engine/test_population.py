@@ -47,6 +47,12 @@ def assert_covers(covered):
             "events",
             "events, up to about 300 a year from each device",
         ),
+        (
+            "boolean",
+            {"one_in": 20, "reports_per_day": 5, "epsilon_per_year": 60, "lifetime_epsilon": 200},
+            "events",
+            "events, up to about 300 a year from each device and 2,000 in all",
+        ),
         ("event", {"period": "run", "lifetime_epsilon": 2}, "runs", "devices' first runs"),
         (
             "boolean",

@@ -39,13 +39,17 @@ def test_the_advised_one_in_is_the_least_that_serves(declared):
     assert usage(advised)["left_out_uneven"] <= 0.05 < usage(advised - 1)["left_out_uneven"]
 
 
-def test_errors_are_for_no_more_reports_than_the_yearly_limit_allows(declared):
+@pytest.mark.parametrize(
+    ("limit", "said"),
+    [("epsilon_per_year = 40", "runs a year"), ("lifetime_epsilon = 20", "stops")],
+)
+def test_errors_are_for_no_more_reports_than_a_budget_allows(declared, limit, said):
     runs = f'{TEN}\nepsilon = 2\nperiod = "run"\nreports_per_day = 5'
     ten_reports = plan("--devices 3000 --days 10", declared(runs))
-    limited, asked = declared(runs, "epsilon_per_year = 40"), "--devices 3000 --events 3 --days 30"
+    limited, asked = declared(runs, limit), "--devices 3000 --events 3 --days 30"
     assert plan(asked, limited)["error"] == pytest.approx(ten_reports["error"])
     text = " ".join(invoke(asked, limited).stdout.split())
-    assert all(it in text for it in ("10 reports from each device in 30 days", "runs a year"))
+    assert all(it in text for it in ("10 reports from each device in 30 days", said))
 
 
 @pytest.mark.parametrize("limit", ["epsilon_per_year = 8", "lifetime_epsilon = 4"])

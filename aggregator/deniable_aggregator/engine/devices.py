@@ -1,7 +1,6 @@
 """Whether an answer's reports can be read as devices, and what a `period` means for its days."""
 
 import datetime
-import math
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from typing import Any
@@ -22,11 +21,7 @@ def counted(metric: Metric, scope: Scope, a_day: int) -> Counted:
 
 def most_reports(metric: Metric, scope: Scope) -> float:
     """The most reports that a device can have in a scope, by its budgets and `one_in`."""
-    most = math.inf
-    if metric.lifetime_epsilon is not None:
-        most = metric.lifetime_epsilon // metric.mechanism.epsilon
-    if metric.epsilon_per_year is not None:
-        most = min(most, renewal.most_reports(metric, (scope.last - scope.first).days + 1))
+    most = renewal.affordable(metric, (scope.last - scope.first).days + 1)
     if metric.one_in and metric.period not in (None, "run"):
         first, last = (number_of(metric.period, day_number(it)) for it in (scope.first, scope.last))
         most = min(most, last // metric.one_in - first // metric.one_in + 1)
@@ -37,10 +32,13 @@ def population(kind: MetricType[Any], scope: Scope) -> str:
     """What an answer's shares and means are of, in plain words."""
     metric, words = kind.metric, _counted_in_words(kind, scope)
     daily = _daily_limit(kind)
-    if metric.epsilon_per_year is not None and metric.lifetime_epsilon is None:
-        yearly = renewal.most_reports(metric, 1) * (metric.one_in or 1)
+    if metric.epsilon_per_year is not None:
+        each = metric.one_in or 1
         limits = f"{daily:,} a day and " if daily else ""
-        return f"{words}, up to {limits}about {yearly:,} a year from each device"
+        yearly = renewal.most_reports(metric, 1) * each
+        words += f", up to {limits}about {yearly:,} a year from each device"
+        ever = metric.lifetime_epsilon and metric.lifetime_epsilon // metric.mechanism.epsilon
+        return f"{words} and {ever * each:,} in all" if ever else words
     if daily and not (metric.lifetime_epsilon and kind.represents == "runs"):
         words += f", up to {daily:,} a day from each device"
     # A cohort's limit covers all its ages, and an install reports once anyway.

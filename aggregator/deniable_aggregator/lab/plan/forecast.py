@@ -43,11 +43,9 @@ def daily_reports(metric: Metric, devices: int, outlook: Outlook) -> int:
 
 
 def limited_to(metric: Metric, outlook: Outlook) -> int | None:
-    """A device's reports in all of the outlook's days, if `epsilon_per_year` holds it to those."""
-    if not metric.epsilon_per_year:
-        return None
-    most = renewal.most_reports(metric, outlook.days)
-    return most if most < _offered(metric, outlook) * outlook.days else None
+    """A device's reports in all of the outlook's days, if its budgets hold it to those."""
+    most = renewal.affordable(metric, outlook.days)
+    return int(most) if most < _offered(metric, outlook) * outlook.days else None
 
 
 def _offered(metric: Metric, outlook: Outlook) -> float:

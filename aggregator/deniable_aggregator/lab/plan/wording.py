@@ -41,7 +41,7 @@ def explain(
     if most := plan["limited_to"]:
         span = f"{outlook.days:,} days" if outlook.days > 1 else "a day"
         sent = f"{most:,} reports" if most > 1 else "one report"
-        basis = f"{sent} from each device in {span}, which is all that epsilon_per_year allows"
+        basis = f"{sent} from each device in {span}, which is all that its budget allows"
     yield from textwrap.wrap(f"Errors are half a 95% interval, for {basis}. {assumed}", _WIDTH)
     if plan["usage"]:
         yield from textwrap.wrap(_limit(plan), _WIDTH)
