@@ -21,6 +21,7 @@ from deniable_aggregator.service.http.server import listen, serving
 from deniable_aggregator.storage import open_store
 from support.manifests import write_manifest
 from support.processes import TOKEN
+from support.redis import wait_until
 
 READ, UPLOAD, PUBLISH = (f"{right}-token-0123456789" for right in ("read", "upload", "publish"))
 TODAY = datetime.date(2030, 6, 15)
@@ -148,7 +149,7 @@ class Service(Caller):
         self.metrics = self.declare(metrics)
         self.store = open_store(store or str(folder / "store"))
         tokens = {"read_token": READ, "upload_token": UPLOAD, "publish_token": PUBLISH}
-        self.day = day
+        self._day = day
         settings.setdefault("confirmed_dates", _AnyDate())  # so that a test can skip days
         settings = Settings(TOKEN, today=lambda: self.day, **tokens, **settings)
         try:
@@ -170,6 +171,17 @@ class Service(Caller):
         self._thread = threading.Thread(target=uvloop.run, args=[serve()])
         self._thread.start()
         assert started.wait(60)
+
+    @property
+    def day(self):
+        """Its date. Retention then catches up in the background, so wait for what it deletes."""
+        return self._day
+
+    @day.setter
+    def day(self, day):
+        if day != self._day:  # a store that has seen no date yet would infer another policy
+            wait_until(lambda: self.store.read_record("retention"), "the store has seen today")
+        self._day = day
 
     def declare(self, metrics):
         """Write the manifest, without reloading it."""

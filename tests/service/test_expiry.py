@@ -41,7 +41,6 @@ def test_at_the_usual_pace_a_day_is_deleted_at_once_and_that_is_logged(tmp_path,
         browser = service.metrics["browser"]
         for age in (7, 6):
             assert service.upload(browser, b"\0\0", day=ago(age)).status == 200
-        wait_until(lambda: service.store.read_record("retention"), "the store has seen today")
         service.day = ago(-1)
         wait_until(lambda: service.sample("deleted_reports_total", cause="retention") == 2, "gone")
         assert service.store.days() == [str(ago(6))]

@@ -31,8 +31,10 @@ def send(service, name, key="a"):
 
 def move(service, day, later=0):
     """Move the clock, and wait until all that is due has been deleted."""
-    service.day = datetime.date.fromisoformat(day) + datetime.timedelta(later)
-    service.store.append([marker := upload(FLAG, 1, str(service.day - datetime.timedelta(9)))])
+    today = datetime.date.fromisoformat(day) + datetime.timedelta(later)
+    # First, since the service deletes only once for each date.
+    service.store.append([marker := upload(FLAG, 1, str(today - datetime.timedelta(9)))])
+    service.day = today
     wait_until(lambda: marker.digest_day not in service.store.digest_days(), "digests have expired")
 
 

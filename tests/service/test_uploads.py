@@ -14,7 +14,7 @@ import deniable
 from deniable_aggregator.engine.committer import Committer
 from deniable_aggregator.engine.targets import Targets
 from deniable_aggregator.storage.store import Series, Upload
-from support.service import TODAY, UPLOAD, read_answer
+from support.service import TODAY, UPLOAD, Service, read_answer
 
 DAY = datetime.timedelta(days=1)
 JSON = {"Content-Type": "application/json"}
@@ -151,12 +151,13 @@ def test_a_key_used_again_for_something_else_hides_nothing(service):
     assert service.reports(browser) == 5
 
 
-def test_a_url_that_was_good_goes_stale_with_its_day(service):
-    browser = service.metrics["browser"]
-    assert service.upload(browser, b"\0").json == NEW
-    service.day += 8 * DAY
-    # A clock that jumps so far may be wrong, so the device is told to try again.
-    assert "took uploads until" in service.upload(browser, b"\0", day=TODAY).problem(409)
+def test_a_url_that_was_good_goes_stale_with_its_day(tmp_path):
+    with Service(tmp_path, confirmed_dates=()) as service:
+        browser = service.metrics["browser"]
+        assert service.upload(browser, b"\0").json == NEW
+        service.day += 8 * DAY
+        # A clock that jumps so far may be wrong, so the device is told to try again.
+        assert "took uploads until" in service.upload(browser, b"\0", day=TODAY).problem(409)
 
 
 def test_concurrent_repeats_count_once(service):
