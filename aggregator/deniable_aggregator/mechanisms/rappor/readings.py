@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
+import scipy
 
 from deniable_aggregator.model.counters import Counters
 from deniable_aggregator.model.frequencies import Floats, Indexes
@@ -68,7 +68,7 @@ class Readings:
         """A sparse matrix with a row for each candidate, and a 1 for each cell that it sets."""
         candidates, degree = self.cells.shape
         parts = (np.ones(self.cells.size), self.cells.ravel(), degree * np.arange(candidates + 1))
-        return sparse.csr_array(parts, shape=(candidates, self.size + 1))[:, :-1]
+        return scipy.sparse.csr_array(parts, shape=(candidates, self.size + 1))[:, :-1]
 
     def at_candidates(self, by_cell: Floats, repeat: float = 0) -> Floats:
         """Shaped like `cells`."""

@@ -3,9 +3,8 @@
 from typing import Any, NamedTuple
 
 import numpy as np
+import scipy  # its parts load at their first use, so no other mechanism waits for them
 from numpy.typing import NDArray
-from scipy import linalg, sparse
-from scipy.sparse.linalg import LinearOperator, cg
 
 from deniable_aggregator.mechanisms.rappor.readings import Readings
 from deniable_aggregator.model.frequencies import Floats
@@ -38,7 +37,8 @@ def regress(readings: Readings, cell_variance: Floats, noise: Floats) -> Regress
     weights = 1 / cell_variance
     precision = design @ weights
     # Scaled so that each candidate alone has variance 1. `level` is its overlap with the level.
-    scaled = sparse.diags_array(precision**-0.5) @ design @ sparse.diags_array(weights**0.5)
+    diagonal = scipy.sparse.diags_array
+    scaled = diagonal(precision**-0.5) @ design @ diagonal(weights**0.5)
     level = np.sqrt(precision / weights.sum())
     centred = readings.values - np.average(readings.values, weights=weights)
     target = scaled @ (centred * weights**0.5)
@@ -65,7 +65,7 @@ def _invert(scaled: Any, level: Floats, target: Floats) -> tuple[Floats, Floats,
     gram = (scaled @ scaled.T).toarray() - np.outer(level, level)
     gram[np.diag_indices_from(gram)] += _RIDGE
     checkpoint()
-    root, _ = linalg.lapack.dtrtri(linalg.cholesky(gram, lower=True), lower=True)
+    root, _ = scipy.linalg.lapack.dtrtri(scipy.linalg.cholesky(gram, lower=True), lower=True)
     inflation = (root**2).sum(axis=0)
     return root.T @ (root @ target), inflation, len(level) - _RIDGE * inflation.sum()
 
@@ -77,11 +77,13 @@ def _iterate(
     candidates = len(level)
     if candidates > free_cells * (1 - 1 / MAX_INFLATION):
         return None
-    gram = LinearOperator(
+    gram = scipy.sparse.linalg.LinearOperator(
         (candidates, candidates),
         lambda x: scaled @ (scaled.T @ x) - level * (level @ x),
         dtype=float,
     )
-    solution, failed = cg(gram, target, rtol=1e-9, maxiter=2000, callback=lambda _: checkpoint())
+    solution, failed = scipy.sparse.linalg.cg(
+        gram, target, rtol=1e-9, maxiter=2000, callback=lambda _: checkpoint()
+    )
     inflation = 1 / (1 - level**2) / (1 - candidates / free_cells)
     return None if failed else (solution, inflation, candidates)

@@ -8,7 +8,7 @@ large in its cells as in any others, and the residuals measure it.
 from typing import Any
 
 import numpy as np
-from scipy import linalg, sparse
+import scipy
 from scipy.special import stdtrit
 
 from deniable_aggregator.mechanisms.rappor.propagation import Beliefs
@@ -53,10 +53,10 @@ class _Fit:
     """Weighted least squares on a common level and some rows of the design."""
 
     def __init__(self, readings: Readings, rows: Any, weights: Floats) -> None:
-        self._weights = sparse.diags_array(weights)
-        self._basis = sparse.vstack([weights[None, :], rows @ self._weights], format="csr")
+        self._weights = scipy.sparse.diags_array(weights)
+        self._basis = scipy.sparse.vstack([weights[None, :], rows @ self._weights], format="csr")
         gram = (self._basis @ self._basis.T).toarray()
-        self._inverse = linalg.inv(gram + _RIDGE * np.diag(np.diag(gram)))
+        self._inverse = scipy.linalg.inv(gram + _RIDGE * np.diag(np.diag(gram)))
         solution = self._inverse @ (self._basis @ (readings.values * weights))
         left = readings.values * weights - self._basis.T @ solution
         degrees = max(readings.size - len(gram), 1)
