@@ -1,5 +1,6 @@
 """Chromium or Firefox under Playwright, with no way to any host but loopback."""
 
+import shutil
 import socket
 from contextlib import contextmanager
 
@@ -20,8 +21,10 @@ def launched(playwright, name="chromium", downloads=None):
         if name == "chromium":
             flags = ["--no-first-run", *(f"--disable-{each}" for each in _QUIET)]
             flags.append(f"--proxy-server=127.0.0.1:{port}")
+            # The same engine without the browser's own windows, at half the processor time.
+            path = shutil.which("chromium-headless-shell") or program(name, name)
             browser = playwright.chromium.launch(
-                executable_path=program(name, name), args=flags, downloads_path=downloads
+                executable_path=path, args=flags, downloads_path=downloads
             )
         else:
             settings = {"network.proxy.type": 1, "ui.systemUsesDarkTheme": 1}

@@ -1,3 +1,4 @@
+import gc
 import os
 
 import pytest
@@ -10,6 +11,10 @@ settings.load_profile("seeded")
 
 # The tests already run in parallel; BLAS threads on top of that only contend.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # or each full collection would walk through every test and module
 
 
 @pytest.fixture(scope="session", autouse=True)

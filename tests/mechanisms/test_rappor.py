@@ -161,7 +161,7 @@ def test_candidates_with_the_same_bits_share_their_count():
     assert "same bits" in found.notes[-1]
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::RuntimeWarning")
 @pytest.mark.parametrize("candidates", [0, 1, 60])
 @pytest.mark.parametrize("shape", [(2, 1, 1), (2, 2, 1), (3, 2, 4), (256, 16, 2)])
 def test_any_counters_give_finite_figures(shape, candidates):

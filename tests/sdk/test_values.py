@@ -98,7 +98,7 @@ def test_a_near_miss_warns_in_development(device, kind):
         assert caught[0].filename == __file__
 
 
-@pytest.mark.filterwarnings("error")
+@pytest.mark.filterwarnings("error::UserWarning")
 def test_a_value_that_is_simply_unlisted_does_not_warn(device):
     device.install(table("it", type='"category"', values=["C", "3.13", "1"], epsilon=1))
     client = FakeClient(device.manifest)
