@@ -15,10 +15,9 @@ HAS_NODE = $(shell command -v npm >/dev/null && node -p 'parseInt(process.versio
 js: $(if $(filter true,$(HAS_NODE)),$(JS)/node_modules/installed)
 
 # The tests start hundreds of processes, and without cached bytecode each would compile the source.
-# .ci/run tries the JavaScript package under Jest, Vitest and Babel, which would take this too long.
 test: export PYTHONDONTWRITEBYTECODE =
 test: $(VENV)/dev.installed js
-	$(BIN)/pytest -q -n 3 --dist worksteal --ignore tests/javascript/test_ecosystem.py
+	$(BIN)/pytest -q -n 3 --dist worksteal -m "not long"
 
 # The SDK's tests on Windows's Python. Needs wine and micromamba.
 test-windows:

@@ -64,6 +64,7 @@ def test_a_recorded_value_is_counted_once_and_survives_a_kill(tmp_path):
         ("browser", "browser_os_daily.csv"),
     ],
 )
+@pytest.mark.long
 def test_a_million_devices_give_the_commonest_values(tmp_path, metric, table):
     population = reference(f"data/{table}")
     manifest = write_manifest(tmp_path, METRICS)

@@ -29,7 +29,13 @@ def test_every_type_and_mechanism_has_a_case():
 
 
 @pytest.mark.parametrize(
-    ("days", "steady", "every"), [(1, False, 1), (1, True, 1), (28, False, 8), (28, True, 5)]
+    ("days", "steady", "every"),
+    [
+        (1, False, 1),
+        pytest.param(1, True, 1, marks=pytest.mark.long),
+        pytest.param(28, False, 8, marks=pytest.mark.long),
+        pytest.param(28, True, 5, marks=pytest.mark.long),
+    ],
 )
 def test_answers_keep_their_error_rates(days, steady, every):
     trials = [(case, days, steady, 1) for case in list(CASES.values())[::every]]

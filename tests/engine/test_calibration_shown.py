@@ -26,6 +26,7 @@ def test_every_type_that_denoises_has_a_case():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("name", CASES)
+@pytest.mark.long
 def test_the_figure_shown_has_no_more_error_than_the_unbiased_one(name):
     case = CASES[name]
     for rows, pairs in errors(case, reference(f"data/{case.table}.csv"), runs=2).items():

@@ -9,7 +9,7 @@ import pytest
 from support.javascript import SOURCE, TOOLS, node
 from tests.javascript.test_package import installed_in
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.long]
 
 # Uses every type, and so every path from a value to an upload. It expects `manifest` and `assert`.
 EXERCISE = """

@@ -10,6 +10,7 @@ FALSE_ALARM = 1e-7
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_the_advised_designs_hold_the_truth_about_visitors(pure):
     figures = one_run(150, seed=0, pure=pure)
     advised = {name: it for name, it in figures.items() if ":" not in name}

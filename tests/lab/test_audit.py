@@ -58,6 +58,7 @@ def test_every_mechanism_and_type_can_be_audited():
 
 @pytest.mark.slow
 @each_setting
+@pytest.mark.long
 def test_the_bound_reaches_nine_tenths_of_the_loss(name):
     metric = make_metric(**SETTINGS[name], epsilon=2)
     assert 1.8 <= audit(metric, 300_000, 1e-6, simulators(1))[0].bound <= 2

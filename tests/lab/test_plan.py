@@ -144,6 +144,7 @@ def test_about_half_the_strings_at_the_rarest_share_are_discovered():
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_half_the_long_strings_are_discovered_within_a_tenth_of_the_rarest_share():
     metric, crowd = make_metric(epsilon=4, discover=True, max_bytes=24), Crowd.zipf(1000)
     rng, devices, found = np.random.default_rng(1), 1_000_000, 0

@@ -68,6 +68,7 @@ def test_the_heaviest_value_has_an_honest_error(holders):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(("bits", "cohorts"), [(128, 1), (8, 8)], ids=["one-cohort", "few-bits"])
+@pytest.mark.long
 def test_crowded_filters_have_honest_intervals_for_their_heaviest_values(bits, cohorts):
     # Over 400 intervals, four points are 3.7 standard errors of the coverage.
     rng, mechanism = np.random.default_rng(1), rappor(epsilon=8, bits=bits, cohorts=cohorts)

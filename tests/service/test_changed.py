@@ -25,6 +25,7 @@ def send(service, name, ago, devices, share=0.3):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_false_alarms_are_held_over_the_whole_page(tmp_path):
     """With a day on each side, the test is not timid. Metric by metric, 4 pages in 5 would err."""
     names, pages = [f"m{number}" for number in range(30)], 12

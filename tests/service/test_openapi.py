@@ -67,6 +67,7 @@ def test_the_document_has_every_route_and_no_other(shared_service):
 
 
 @pytest.mark.slow
+@pytest.mark.long
 def test_schemathesis_finds_no_answer_that_the_document_rules_out(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with Service(tmp_path, METRICS + EVERY_TYPE, gateway_keys=new_keys(tmp_path)) as service:

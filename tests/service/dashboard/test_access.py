@@ -63,6 +63,7 @@ def check_legible(page, name):
     assert len(backgrounds) == (2 if BROWSER == "chromium" else 1)
 
 
+@pytest.mark.long
 def test_every_view_is_legible_in_both_schemes_and_fits_a_phone(tab, new_tab, fleet):
     later = new_tab(f"http://127.0.0.1:{fleet.port}")
     for each, views in ((tab, VIEWS), (later, {"kept": {}, "screen": {}, "lopsided": {}})):

@@ -38,6 +38,7 @@ def test_demo_counts_every_device_whatever_the_environment_and_leaves_nothing(tm
     assert list(tmp_path.iterdir()) == []
 
 
+@pytest.mark.long
 def test_serve_fills_a_month_of_every_type_and_cleans_up(tmp_path):
     env = {**os.environ, "TMPDIR": str(tmp_path)}
     command = [*COMMAND, "demo", "--serve"]
