@@ -21,7 +21,7 @@ def proxy():
 
 @pytest.fixture
 def env(proxy, secure):
-    setting = proxy.url.replace("//", "//ann:p@ss/[w]%6Frd@")
+    setting = proxy.url.replace("//", "//ann:p@ss/[w]%F6rd%@")
     return {"https_proxy": setting, "NODE_EXTRA_CA_CERTS": secure.ca_file}
 
 
@@ -31,7 +31,7 @@ def test_an_upload_goes_through_the_proxy_which_alone_gets_the_password(
 ):
     device.script(code, env, url=secure.url)
     wait_until(lambda: secure.seen)
-    assert proxy.seen == ["Basic " + base64.b64encode(b"ann:p@ss/[w]ord").decode()]
+    assert proxy.seen == ["Basic " + base64.b64encode(b"ann:p@ss/[w]\xf6rd%").decode()]
     assert set(secure.seen[0].headers) == {"User-Agent", "Host", "Connection", "Content-Length"}
 
 
@@ -66,12 +66,25 @@ def test_a_proxy_that_cannot_be_used_is_named_and_never_bypassed(
     assert "p@ss" not in device.stored()
 
 
-def test_a_refusal_after_an_abrupt_exit_is_told_to_the_next_run(device, proxy, secure, env):
-    proxy.answer = 403
+def test_the_apps_own_agent_and_request_do_not_get_the_tunnel(device, proxy, secure, env):
+    before = """
+        for (const name of ["http", "https"]) {
+          const own = (await import(`node:${name}`)).default;
+          own.request = own.globalAgent.constructor = function () { throw Error("the app's") };
+        }
+    """
+    assert device.run(FLAG, env=env, url=secure.url, before=before)["sent"] == len(proxy.seen) == 1
+
+
+@pytest.mark.parametrize(("scheme", "cause"), [("http", "answered 403"), ("socks5", "must look")])
+def test_a_refusal_after_an_abrupt_exit_is_told_to_the_next_run(
+    device, proxy, secure, env, scheme, cause
+):
+    proxy.answer, env["https_proxy"] = 403, env["https_proxy"].replace("http", scheme)
     device.script(ABRUPT, env, url=secure.url)
-    wait_until(lambda: any("403" in it.read_text() for it in device.state.glob("*.note")))
+    wait_until(lambda: any(cause in it.read_text() for it in device.state.glob("*.note")))
     status = device.script("show(await make().status())", env, url=secure.url)
-    assert ("https_proxy answered 403" in status["lastError"], secure.seen) == (True, [])
+    assert (f"https_proxy {cause}" in status["lastError"], secure.seen) == (True, [])
 
 
 def test_a_silent_proxy_does_not_hold_the_exit(device, secure):

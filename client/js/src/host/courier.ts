@@ -27,10 +27,12 @@ const fs = require("node:fs");
 const { relay, main, state, off, note, time, uploads } = JSON.parse(fs.readFileSync(0, "utf8"));
 const tunnels = JSON.parse(process.env.DENIABLE_TUNNELS);
 const open = (tunnel, signal) => new Promise((resolve, reject) => {
+  if (tunnel.unusable) throw Error(tunnel.unusable);
   require("node:http")
     .request({ ...tunnel, agent: false, signal })
-    .on("connect", ({ statusCode }, socket) =>
-      statusCode === 200 ? resolve(socket) : reject(Error("https_proxy answered " + statusCode)))
+    .on("connect", ({ statusCode }, socket) => statusCode === 200
+      ? resolve(require("node:stream").Duplex.from({ readable: socket, writable: socket }).on("error", reject))
+      : reject(Error("https_proxy answered " + statusCode)))
     .on("error", reject)
     .end();
 });
@@ -136,7 +138,11 @@ export function dispatch(app: Loaded, url: string, uploads: Upload[], note: stri
       uploads: uploads.map((it) => {
         const [target, body] = requestOf(app, url, it);
         const { origin } = new URL(app.relay?.url ?? target);
-        tunnels[origin] = tunnelTo(origin);
+        try {
+          tunnels[origin] = tunnelTo(origin);
+        } catch (error) {
+          tunnels[origin] = { unusable: (error as Error).message };
+        }
         const attempt = { key: it.key, metric: it.metric, reports: it.reports.map(() => "") };
         return [attempt, target, Buffer.from(body).toString("base64")];
       }),

@@ -2,8 +2,9 @@
 
 import dns from "node:dns";
 import type { ClientRequest, RequestOptions } from "node:http";
-import type { LookupFunction, Socket } from "node:net";
-import { Readable } from "node:stream";
+import type { LookupFunction } from "node:net";
+import { Duplex, Readable } from "node:stream";
+import { urlToHttpOptions } from "node:url";
 import { NETWORK_TIMEOUT } from "../policy.js";
 import { tunnelTo } from "./proxy.js";
 import type { Post } from "./transport.js";
@@ -64,13 +65,20 @@ export function postByHttp(connectSeconds: number, requests: Set<ClientRequest>)
     );
   }
 
-  async function open(tunnel: RequestOptions): Promise<Socket> {
-    const { request } = await import("node:http");
+  /** Behind a proxy, apps often replace Node's `request` or its agent. Neither may take a tunnel. */
+  async function open(tunnel: RequestOptions): Promise<Duplex> {
+    const { Agent, ClientRequest } = await import("node:http");
     return new Promise((resolve, reject) => {
       const failed = (error: Error) => reject(Error(`https_proxy failed: ${error.message}`));
-      begin((usual) => request({ ...usual, ...tunnel }), failed)
+      begin((usual) => new ClientRequest({ ...usual, ...tunnel, agent: new Agent() }), failed)
         .on("connect", ({ statusCode }, socket) => {
-          if (statusCode === 200) return resolve(socket);
+          // From Node 22, a request drops a bare socket on which TLS has already had an answer.
+          if (statusCode === 200)
+            return resolve(
+              Duplex.from({ readable: socket, writable: socket })
+                .on("error", () => {})
+                .on("close", () => socket.destroy()),
+            );
           socket.destroy();
           failed(
             Error(`it answered ${statusCode}${statusCode === 407 ? "; check its password" : ""}`),
@@ -82,9 +90,9 @@ export function postByHttp(connectSeconds: number, requests: Set<ClientRequest>)
 
   return async (url, body, headers) => {
     const client = await (url.startsWith("https:") ? import("node:https") : import("node:http"));
-    const tunnel = tunnelTo(url);
+    const [{ ClientRequest }, tunnel] = [await import("node:http"), tunnelTo(url)];
+    const tunnelled = tunnel && { socket: await open(tunnel), agent: new client.Agent() };
     const options = {
-      ...(tunnel && { socket: await open(tunnel) }),
       method: "POST",
       // Said outright, or the app's NODE_TLS_REJECT_UNAUTHORIZED would decide.
       rejectUnauthorized: true,
@@ -92,7 +100,11 @@ export function postByHttp(connectSeconds: number, requests: Set<ClientRequest>)
       headers: { "User-Agent": "deniable", ...headers },
     };
     return new Promise((resolve, reject) => {
-      const request = begin((usual) => client.request(url, { ...usual, ...options }), reject);
+      const make = (usual: RequestOptions) =>
+        tunnelled
+          ? new ClientRequest({ ...urlToHttpOptions(new URL(url)), ...options, ...tunnelled })
+          : client.request(url, { ...usual, ...options });
+      const request = begin(make, reject);
       request.on("response", (response) => {
         response.on("error", reject);
         resolve({
