@@ -52,6 +52,16 @@ def test_errors_are_for_no_more_reports_than_a_budget_allows(declared, limit, sa
     assert all(it in text for it in ("10 reports from each device in 30 days", said))
 
 
+@pytest.mark.parametrize(
+    "keys",
+    ['type = "boolean"\nperiod = "install"', 'type = "cohort"\nperiod = "week"\nperiods = 4'],
+)
+def test_a_lifetime_limit_does_not_thin_out_new_devices(declared, keys):
+    asked, keys = "--devices 3000 --days 26", f"{keys}\nepsilon = 2"
+    unlimited = plan(asked, declared(keys))["error"]
+    assert plan(asked, declared(keys, "lifetime_epsilon = 8"))["error"] == unlimited
+
+
 @pytest.mark.parametrize("limit", ["epsilon_per_year = 8", "lifetime_epsilon = 4"])
 def test_a_limit_that_allows_the_needed_epsilon_does_not_hide_it(declared, limit):
     flag, asked = 'type = "boolean"\nepsilon = 1', "--devices 3000 --error 2%"

@@ -44,6 +44,8 @@ def daily_reports(metric: Metric, devices: int, outlook: Outlook) -> int:
 
 def limited_to(metric: Metric, outlook: Outlook) -> int | None:
     """A device's reports in all of the outlook's days, if its budgets hold it to those."""
+    if metric.period == "install" or plannable(metric).has_cohorts:  # each period has new devices
+        return None
     most = renewal.affordable(metric, outlook.days)
     return int(most) if most < _offered(metric, outlook) * outlook.days else None
 
