@@ -266,6 +266,20 @@ def test_retention_holds_the_truth_for_each_cohort_and_for_all(keys):
         assert_covers(each)
 
 
+def test_a_sampled_cohorts_weeks_are_not_added_up_as_devices(capsys):
+    metric = cohort_metric(one_in=2)
+    installs(metric, np.random.default_rng(0), weeks=3)
+    print_estimate(metric.estimate().to_dict(), "table")
+    assert "stands for about" not in capsys.readouterr().out
+    print_estimate(
+        metric.estimate(
+            first=MONDAY - datetime.timedelta(7), last=MONDAY - datetime.timedelta(1)
+        ).to_dict(),
+        "table",
+    )
+    assert "stands for about" in capsys.readouterr().out
+
+
 def test_a_period_that_is_cut_or_not_over_makes_no_cohort():
     metric = cohort_metric()
     installs(metric, np.random.default_rng(0), weeks=3)

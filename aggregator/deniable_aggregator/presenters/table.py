@@ -53,7 +53,9 @@ def _print_places(result: Result) -> None:
             say("")
             reports = _counted(whole.part.reports, result.counted)
             say(f"Segment {segment or '(none)'}: {reports}", bold=True)
-        if (total := total_of(whole.part)) and not whole.divided:
+        # A cohort's device reports in each of its periods, so their total is not of devices.
+        repeated = whole.part.retention is not UNSET and result.counted != "devices"
+        if (total := total_of(whole.part)) and not (whole.divided or repeated):
             number = f"{total.estimate:,.0f} {result.population}"
             say(f"That stands for about {number} (95% interval {_counts(total)}).")
         if periods:

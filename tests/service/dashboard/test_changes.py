@@ -189,6 +189,7 @@ def test_rounding_neither_closes_a_range_nor_puts_a_figure_outside_it(tab):
         [SHARE, { estimate: 0.005, low: 0.00001, high: 0.008, faint: false }],
         [POINTS.over(wide), { estimate: 0.05, low: 0.001, high: 0.099, faint: false }],
         [QUANTILE, { estimate: 0.3, low: 0.25, high: 10 }],
+        [QUANTILE, { estimate: 0.41, low: -3, high: 3, faint: false }],
         [QUANTILE, { estimate: 1234, low: 1230, high: Infinity }],
       ].map(([unit, point]) => `${unit.figure(point)}, ${unit.range(point)}`);
     }""")
@@ -197,5 +198,6 @@ def test_rounding_neither_closes_a_range_nor_puts_a_figure_outside_it(tab):
         "0.5%, <0.1 to 0.8%",
         "5.0 points, 0.1 to 9.9 points",
         "0.3, 0.25 to 10",
+        "0.4, −3 to 3",
         "1,234, 1,230 or more",
     ]

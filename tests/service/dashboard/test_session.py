@@ -112,9 +112,10 @@ def test_loading_then_a_lost_connection_then_recovery(tab):
     assert page.evaluate("document.activeElement.querySelector(':scope > .tiles') !== null")
 
 
-def test_the_empty_states_lines_send_a_report_that_the_page_then_shows(new_tab, tmp_path):
+@pytest.mark.parametrize("keys", ["", "\none_in = 1000"])
+def test_the_empty_states_lines_send_a_report_that_the_page_then_shows(new_tab, tmp_path, keys):
     metric = """[metrics.first]\ntype = "table"\nepsilon = 1\nfields = { a = ['say "hi"', "b"] }"""
-    manifest = write_manifest(tmp_path, metric)
+    manifest = write_manifest(tmp_path, metric + keys)
     with Server(manifest, "--store", tmp_path / "store") as server:
         tab = new_tab(server.url)
         tab.page.clock.install()

@@ -111,8 +111,11 @@ export function comparisonResult(page, answer, view, names, said) {
   }
   const [rows, { of, notes, imbalance }] = [view.changes(comparison), comparison];
   if (!rows.length) {
-    const unfound = page.definition.candidates && "Nothing stands out on either side.";
-    return message("Nothing to compare", h("p", unfound || notes.at(-1)));
+    const unfound = page.definition.has_cohorts
+      ? `Each side needs two whole ${page.definition.period}s with enough devices.`
+      : "Nothing stands out on either side.";
+    const refusal = notes.find((it) => it.endsWith("nothing to compare."));
+    return message("Nothing to compare", h("p", refusal ?? unfound));
   }
   const quantiles = Object.entries(comparison.quantiles ?? {}).map(([level, row]) => ({
     ...row,

@@ -1,7 +1,7 @@
 // A cross-tab: two of a table's fields as a heat map, optionally narrowed by the others.
 
 import { downloadButton, record } from "./csv.js";
-import { card, checkbox, isolated, note, select } from "./dom.js";
+import { button, card, checkbox, isolated, note, select } from "./dom.js";
 import { SHARE, withRange } from "./format.js";
 import { heatTable } from "./heat.js";
 import { go, link, oneOf } from "./link.js";
@@ -27,6 +27,16 @@ export function tableQuestion(fields) {
     .filter(([, values]) => values.length);
   const key = link().get("given") === "false" ? "where" : "given";
   return { by, ...(where.length && { [key]: Object.fromEntries(where) }) };
+}
+
+/**
+ * The menus are drawn with an answer, so this is the way back from a choice that was refused.
+ * @param {Fields} fields
+ */
+export function resetTableButton(fields) {
+  const keys = ["rows", "columns", ...fields.map(({ name }) => `only.${name}`)];
+  const reset = () => go(Object.fromEntries([...keys, "value"].map((key) => [key, null])));
+  return keys.some((key) => link().has(key)) && button("reset-table", "Reset the table", reset);
 }
 
 /** @param {Fields} fields @param {string[]} by @param {Api.Query} question */

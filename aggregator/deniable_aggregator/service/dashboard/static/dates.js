@@ -97,10 +97,11 @@ export function datesOf(metric, definition, { today, daily_since: dailySince }) 
  * @param {Page} page @param {Days} days
  */
 export function periodBefore(page, { from, to }) {
-  const pace = paceOf(page.definition);
   const calendar =
     from === startOf("month", from) && to === endOf("month", to) && page.dates.preset === "custom";
-  const unit = pace ?? (calendar ? "month" : null);
+  const totalled =
+    from === startOf("month", from) && wholeUnit(page, addDays(from, -1)) === "month";
+  const unit = totalled ? "month" : (paceOf(page.definition) ?? (calendar ? "month" : null));
   const length = daysBetween(startOf(unit, from), endOf(unit, to)) + 1;
   const first = stepped(
     unit,

@@ -114,7 +114,10 @@ export const QUANTILE = {
     if (outside) return outside === "below" ? between(null, estimate) : between(estimate, null);
     const width = Number.isFinite(high - low) ? high - low : Math.abs(estimate) / 3;
     // The range is of edges, which are written in full, so rounding must not leave it.
-    const digits = decimals(width, (round) => low <= round(estimate) && round(estimate) <= high);
+    const digits = decimals(width, (round) => {
+      const shown = round(estimate);
+      return low <= shown && shown <= high && (shown !== 0 || point.faint !== false);
+    });
     return amount(estimate, digits);
   },
   range: ({ low, high }) => between(low, high),

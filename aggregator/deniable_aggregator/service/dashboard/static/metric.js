@@ -4,7 +4,7 @@ import { ask, askApps } from "./api.js";
 import { branchControls, branchQuestion } from "./branches.js";
 import { dropListButton, listButton, listCard, listNotes, ownList } from "./candidates.js";
 import { compareCard, controlOf } from "./compare.js";
-import { tableQuestion } from "./crosstab.js";
+import { resetTableButton, tableQuestion } from "./crosstab.js";
 import { datesOf } from "./dates.js";
 import { period } from "./days.js";
 import { dearest, definitionOf, keptDays, mergedNote } from "./definitions.js";
@@ -137,9 +137,10 @@ function body(page) {
     return [notCounted([metric]), current ? awaitingReports(page) : message("No reports are kept")];
   }
   const lacking = list === null || (!list && definition.candidates === "needed");
+  const remedy = definition.fields ? resetTableButton(definition.fields) : list && dropListButton();
   return [
     definition.candidates && [(lacking || link().has("edit")) && listCard(page), listNotes(page)],
-    !lacking && awaiting(page.ask, (answer) => results(page, answer), list && dropListButton()),
+    !lacking && awaiting(page.ask, (answer) => results(page, answer), remedy),
   ];
 }
 

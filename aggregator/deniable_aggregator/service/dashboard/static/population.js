@@ -30,7 +30,8 @@ export const totalOf = ({ total: estimate, total_low: low = 0, total_high: high 
 /** @param {Api.Answer} answer */
 export function sizeTile(answer) {
   const { reports, counted, dummies, complete } = answer;
-  const total = totalOf(answer);
+  // A cohort's device reports in each of its periods, so their total is not of devices.
+  const total = answer.retention && counted !== "devices" ? undefined : totalOf(answer);
   const unit = things(answer).match(/^device-(\w+)s$/)?.[1];
   const details = [
     period(answer),

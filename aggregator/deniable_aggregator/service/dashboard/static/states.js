@@ -56,11 +56,19 @@ export function firstReport(app, metric) {
   const url = new URL(".", location.href).href.replace(/\/$/, "");
   const local = /^(localhost|127\.[\d.]+|\[::1\])$/.test(location.hostname);
   const plain = location.protocol === "http:" && !local ? ", allow_http=True" : "";
+  const [oneIn, record] = [
+    metric.one_in ?? 1,
+    `telemetry.record(${python(metric.metric)}, ${python(metric.example)})`,
+  ];
+  const repeated = oneIn > 1 && !metric.period;
+  const lines = repeated
+    ? `for _ in range(${oneIn}):  # one of these is sent\n    ${record}`
+    : record;
   const code = `import deniable
 
 manifest = "telemetry.toml"  # change this to the path of ${app}'s manifest
 telemetry = deniable.Client(manifest, url=${python(url)}, consent=True${plain})
-${metric.has_cohorts ? "# A cohort records itself." : `telemetry.record(${python(metric.metric)}, ${python(metric.example)})`}
+${metric.has_cohorts ? "# A cohort records itself." : lines}
 telemetry.flush()`;
   return card("first-report", "No reports yet", null, [
     h(
@@ -70,6 +78,7 @@ telemetry.flush()`;
     h("pre", { tabindex: 0 }, h("code", code)),
     note(
       "This page updates when a report arrives. Nothing is sent while DO_NOT_TRACK is set. ",
+      oneIn > 1 && !repeated && `Only one ${metric.period} in ${oneIn} is sent. `,
       metric.needs_return &&
         `This metric is sent only when the app runs again after the ${metric.period ?? "day"} is over.`,
     ),

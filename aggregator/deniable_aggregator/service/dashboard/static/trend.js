@@ -1,7 +1,7 @@
 // The estimate over time.
 
 import { downloadButton } from "./csv.js";
-import { paceOf, stepped, wholeUnit } from "./dates.js";
+import { endOf, paceOf, stepped, wholeUnit } from "./dates.js";
 import {
   addDays,
   daysBetween,
@@ -14,7 +14,7 @@ import {
 } from "./days.js";
 import { changeList, changesIn } from "./definitions.js";
 import { card, checkbox, figuresTable, h, isolated, message, note, select } from "./dom.js";
-import { capital, count, plural } from "./format.js";
+import { COUNT, capital, count, plural } from "./format.js";
 import { lineChart } from "./linechart.js";
 import { go, link, oneOf } from "./link.js";
 import { notesOfParts } from "./notes.js";
@@ -44,9 +44,18 @@ function spans(periods) {
   return joined.map(period).join("; ");
 }
 
-/** @param {Page} page @param {Api.Answer} answer @param {View} view @param {string[]} [said] */
-function trend(page, answer, { unit, measures, axis }, said) {
-  const [periods, changes] = [answer.series ?? [], changesIn(answer)];
+/** @param {string} interval @param {Days} days */
+const isWhole = (interval, { from, to }) =>
+  interval === "day" || (from === startOf(interval, from) && to === endOf(interval, from));
+
+/** @type {(page: Page, answer: Api.Answer, view: View, interval: string, said?: string[]) => Child} */
+function trend(page, answer, { unit, measures, axis }, interval, said) {
+  const [all, changes] = [answer.series ?? [], changesIn(answer)];
+  // The total of a few days would look like a fall.
+  const periods = all.filter((it) => unit !== COUNT || isWhole(interval, it));
+  const partial =
+    periods.length < all.length && note(`Totals are shown for whole ${interval}s only.`);
+  if (partial && !periods.length) return message("Too few days for a trend", partial);
   const lines = measures.map((it) => ({ name: it.name, points: pointsOf(periods, it) }));
   if (!lines.some(({ points }) => points.some(Boolean))) {
     return message("Too few reports for a trend", h("p", "Try a longer interval."));
@@ -84,6 +93,7 @@ function trend(page, answer, { unit, measures, axis }, said) {
   return [
     lineChart("trend-chart", axis, places, lines, unit),
     changeList(changes),
+    partial,
     h("div.spread", note(advice), downloadButton(page, records, "trend")),
     notesOfParts(periods, spans, said),
     figuresTable(["Period", "Reports", ...lines.map(({ name }) => isolated(name))], figures),
@@ -129,7 +139,7 @@ export function trendCard(page, whole, view) {
     checkbox("totals", "Totals", shown, () => go({ totals: shown ? null : "true" }));
   const body = awaiting(
     () => page.ask({ ...view.following, from, interval }),
-    (answer) => trend(page, answer, view, whole.notes),
+    (answer) => trend(page, answer, view, chosen, whole.notes),
   );
   return card("trend", `Over time${onlyWhere(page.question)}`, [totals, menu], body);
 }
