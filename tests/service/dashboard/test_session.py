@@ -113,7 +113,10 @@ def test_loading_then_a_lost_connection_then_recovery(tab):
 
 
 @pytest.mark.parametrize("keys", ["", "\none_in = 1000"])
-def test_the_empty_states_lines_send_a_report_that_the_page_then_shows(new_tab, tmp_path, keys):
+def test_the_empty_states_lines_send_a_report_that_the_page_then_shows(
+    new_tab, tmp_path, monkeypatch, keys
+):
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))  # a new device each time
     metric = """[metrics.first]\ntype = "table"\nepsilon = 1\nfields = { a = ['say "hi"', "b"] }"""
     manifest = write_manifest(tmp_path, metric + keys)
     with Server(manifest, "--store", tmp_path / "store") as server:
