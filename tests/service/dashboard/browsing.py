@@ -91,6 +91,12 @@ class Tab:
             "rows => rows.map(row => [...row.cells].map(cell => cell.innerText).filter(Boolean))"
         )
 
+    def figures(self, card):
+        """The rows behind a chart, which are drawn a moment after their fold is opened."""
+        self.page.locator(f"#{card} summary").click()
+        self.page.locator(f"#{card} table").wait_for()
+        return self.rows(card)
+
     def download(self, button="Download CSV"):
         with self.saved(button).open(encoding="utf-8-sig", newline="") as file:
             return list(csv.DictReader(file))

@@ -39,8 +39,7 @@ def test_totals_are_drawn_for_whole_weeks_only(new_tab, url):
     tab = new_tab(url)
     tab.open("screen", totals="true", interval="week")
     assert "whole weeks only" in tab.text("#trend")
-    tab.page.locator("#trend summary").click()
-    assert [row[1] for row in tab.rows("trend")] == ["2,100"]
+    assert [row[1] for row in tab.figures("trend")] == ["2,100"]
     tab.open("screen", totals="true", interval="month")
     assert "Too few days" in tab.text("#trend")
 

@@ -96,10 +96,8 @@ def test_a_histogram_shows_bins_in_order_and_open_ended_quantiles(tab):
     assert (beyond.locator(".line").count(), beyond.locator(".bound").count()) == (0, 3)
     assert tab.download("Download trend")[-1]["outside"] == "above"
     assert page.locator("#picture .chart .whisker").count() == 5
-    page.locator("#picture summary").click()
-    page.locator("#picture table").wait_for()
     names = ["under 0 (within noise)", "0 to 10", "10 to 20", "20 to 30", "30 or more"]
-    assert [row[0] for row in tab.rows()] == names
+    assert [row[0] for row in tab.figures("picture")] == names
     assert "Too rare to see" in tab.text(".tiles")
 
 
