@@ -1,5 +1,6 @@
 import gc
 import os
+import time
 
 import pytest
 from hypothesis import settings
@@ -11,6 +12,16 @@ settings.load_profile("seeded")
 
 # The tests already run in parallel; BLAS threads on top of that only contend.
 os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_cmdline_main(config):
+    """Real servers date reports by the real clock, so the suite must run within one UTC day."""
+    left = -time.time() % 86_400
+    if config.getoption("numprocesses", None) and left < 600:
+        print(f"Waiting {left:.0f} s for midnight UTC, which the tests must not cross.", flush=True)
+        time.sleep(left + 1)
+    return (yield)
 
 
 def pytest_collection_finish():
