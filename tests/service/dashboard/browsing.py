@@ -16,12 +16,9 @@ BROWSER = os.environ.get("DENIABLE_BROWSER", "chromium")
 MARKUP = "<script>document.title='ran'</script><img src=x>"
 READ_TOKEN = "a+read/only+token-for-the-tests="
 
-# Read once, so that a run that crosses midnight agrees with itself.
-_TODAY = datetime.date.fromisoformat(today())
-
 
 def day(days_ago):
-    return (_TODAY - datetime.timedelta(days_ago)).isoformat()
+    return (datetime.date.fromisoformat(today()) - datetime.timedelta(days_ago)).isoformat()
 
 
 def numbers(text):
@@ -35,12 +32,13 @@ def send(server, metric, weights, devices, days_ago, segment=None):
 
 
 def pass_time(page, until):
-    """For a page whose clock is installed."""
-    for _ in range(300):
+    """For a page whose clock is installed. Each jump makes the page give up on its requests, so
+    the pauses grow until a slow machine can answer within one."""
+    for milliseconds in range(100, 3500, 100):
         page.clock.fast_forward(61_000)
+        page.wait_for_timeout(milliseconds)
         if until():
             return
-        page.wait_for_timeout(100)
     raise AssertionError("the page did not notice")
 
 
