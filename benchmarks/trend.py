@@ -9,6 +9,7 @@ Reports for today arrive before the second. Times are the server's processor tim
 
 import argparse
 import datetime
+import itertools
 import math
 import os
 import shutil
@@ -108,17 +109,20 @@ class Sides:
                 time.sleep(1)
             print(server.log().splitlines()[-1])
 
-    def visit(self, which, name, asked):
-        """The seconds and the answer of a first visit. Then more reports arrive."""
+    def add_reports(self, name, seed):
         metric = self.metrics[name]
+        body = b"".join(Simulation(metric, people(name), 100, DAYS + seed).batches())
+        for which in self.roots:
+            with self.serve(which) as server:
+                assert server.upload(metric, body)[0] == 200
+
+    def visit(self, which, name, asked):
+        """The seconds and the answer of a first visit."""
         with self.serve(which) as server:
             time.sleep(3)  # for the work of starting
             start = cpu_seconds(server.process)
-            answer = server.estimate(metric, interval="day", limit=20, **asked)
-            seconds = cpu_seconds(server.process) - start
-            more = b"".join(Simulation(metric, people(name), 100, answer["reports"]).batches())
-            assert server.upload(metric, more)[0] == 200
-        return seconds, answer
+            answer = server.estimate(self.metrics[name], interval="day", limit=20, **asked)
+            return cpu_seconds(server.process) - start, answer
 
 
 def check(old, new):
@@ -132,14 +136,10 @@ def check(old, new):
             assert all(math.isclose(one[key], other[key]) for one, other in pairs), key
 
 
-def compare(sides, case, runs):
-    times = []
-    for _ in range(1 + runs):
-        (old, theirs), (new, ours) = (sides.visit(which, *CASES[case]) for which in sides.roots)
-        check(theirs, ours)
-        times.append((old, new))
-    later = [*map(statistics.median, zip(*times[1:], strict=True))]
-    print_row(case, *(f"{a:.2f} s, {b:.2f} s: {a / b:.1f} times" for a, b in (times[0], later)))
+def compare(sides, case):
+    (old, theirs), (new, ours) = (sides.visit(which, *CASES[case]) for which in sides.roots)
+    check(theirs, ours)
+    return old, new
 
 
 def main():
@@ -155,8 +155,18 @@ def main():
             sides.fill()
         sides.prepare()
         print_header("trend", "no new reports", "after new reports")
-        for case in arguments.case or CASES:
-            compare(sides, case, arguments.runs)
+        # Cases share metrics, so all have their first visit before any report is added.
+        first = {case: compare(sides, case) for case in arguments.case or CASES}
+        seeds = itertools.count()
+        for case, times in first.items():
+            later = []
+            for _ in range(arguments.runs):
+                sides.add_reports(CASES[case][0], next(seeds))
+                later.append(compare(sides, case))
+            medians = map(statistics.median, zip(*later, strict=True))
+            print_row(
+                case, *(f"{a:.2f} s, {b:.2f} s: {a / b:.1f} times" for a, b in (times, medians))
+            )
 
 
 if __name__ == "__main__":
