@@ -45,8 +45,8 @@ def test_a_copied_link_restores_the_view_after_sign_in_and_holds_no_token(new_ta
     expect(page.get_by_label("Interval")).to_have_value("day")
     page.get_by_role("button", name="Sign out").click()
     page.reload()
-    expect(page.get_by_role("heading", level=1)).to_have_text("Sign in")
-    expect(other.page.get_by_role("heading", level=1)).to_have_text("Sign in")
+    expect(page.get_by_role("heading")).to_have_text(["Sign in"])
+    expect(other.page.get_by_role("heading")).to_have_text(["Sign in"])
 
 
 def test_a_sign_out_reaches_a_tab_that_was_elsewhere(new_tab):
@@ -54,7 +54,7 @@ def test_a_sign_out_reaches_a_tab_that_was_elsewhere(new_tab):
     away.open().goto(f"{away.url}/healthz")
     new_tab().open().get_by_role("button", name="Sign out").click()
     away.page.goto(f"{away.url}/")
-    expect(away.page.get_by_role("heading", level=1)).to_have_text("Sign in")
+    expect(away.page.get_by_role("heading")).to_have_text(["Sign in"])
 
 
 @pytest.mark.parametrize("keep", [False, True])
