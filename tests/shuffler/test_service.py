@@ -12,6 +12,7 @@ import pytest
 from scipy.stats import ranksums
 
 from deniable_aggregator.credentials.gateway_keys import GatewayKeys, add_key
+from deniable_aggregator.engine.settings import utc_today
 from deniable_shared.manifest import load_manifest
 from deniable_shared.shuffling.protocol import tag
 from support.commands import invoke
@@ -38,7 +39,7 @@ epsilon = 4
 
 
 def days_ago(days):
-    return str(datetime.date.fromisoformat(today()) - datetime.timedelta(days))
+    return str(utc_today() - datetime.timedelta(days))
 
 
 def stored_messages(parties):

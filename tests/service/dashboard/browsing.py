@@ -7,9 +7,9 @@ import re
 from pathlib import Path
 from urllib.parse import urlencode
 
+from deniable_aggregator.engine.settings import utc_today
 from deniable_aggregator.lab.simulation import Simulation
 from deniable_aggregator.model.population import Population
-from support.processes import today
 from support.redis import wait_until
 
 BROWSER = os.environ.get("DENIABLE_BROWSER", "chromium")
@@ -18,7 +18,7 @@ READ_TOKEN = "a+read/only+token-for-the-tests="
 
 
 def day(days_ago):
-    return (datetime.date.fromisoformat(today()) - datetime.timedelta(days_ago)).isoformat()
+    return (utc_today() - datetime.timedelta(days_ago)).isoformat()
 
 
 def numbers(text):
